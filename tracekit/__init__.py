@@ -1,0 +1,1 @@
+"""Convert, compress, cut and rescue trace.dat and perf.data files."""

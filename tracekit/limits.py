@@ -1,0 +1,14 @@
+"""What tracekit accepts from a file. Each lies well above real use; docs/limits.md lists them."""
+
+CPUS = 16_384
+BUFFERS = 4_096
+STREAMS = 262_144  # buffers times CPUs
+OPTIONS = 262_144
+OPTION_SECTIONS = 16_384
+SECTIONS = 65_536
+SYSTEMS = 65_536
+FORMATS = 65_536  # in one system
+NAME_BYTES = 4_096
+SECTION_BYTES = 1 << 30
+CHUNK_BYTES = 128 << 20
+PAGE_BYTES = 64 << 20

@@ -1,0 +1,1 @@
+"""What every layer speaks: blocks, batches of events, formats, times and windows."""

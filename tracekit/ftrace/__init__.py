@@ -1,0 +1,1 @@
+"""What both containers carry: ring-buffer pages, event formats and symbols."""

@@ -12,3 +12,4 @@ NAME_BYTES = 4_096
 SECTION_BYTES = 1 << 30
 CHUNK_BYTES = 128 << 20
 PAGE_BYTES = 64 << 20
+WHERE_DEPTH = 64  # parentheses inside each other

@@ -25,6 +25,10 @@ class EmptyError(TraceError):
     """A window or selection matches no event."""
 
 
+class FieldError(TraceError):
+    """A field of one event lies outside its record. Other events can still be read."""
+
+
 class FormatError(TraceError):
     """The bytes of a file cannot be right."""
 

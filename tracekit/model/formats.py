@@ -33,6 +33,8 @@ class Field(NamedTuple):
     # within it; -1 if the record is the whole payload. A perf sample carries its tracepoint
     # record and its call chain this way.
     frame: int = -1
+    # Where the record holds a u32 that says how many of an array's items are in use; -1 if all are.
+    used: int = -1
 
 
 class Format(NamedTuple):
@@ -55,10 +57,13 @@ class Catalog(Protocol):
 
     name: str  # of the file, for errors
     big_endian: bool
-    long_size: int  # of the kernel
     user_long_size: int
     timescale: Timescale
     instances: Sequence[str]  # by `Batch.buffer`; "" is the top buffer
+
+    @property
+    def long_size(self) -> int:
+        """Of the kernel."""
 
     def names(self) -> Iterable[tuple[int, str, str]]:
         """The id, system and name of every format, without parsing its fields."""

@@ -32,6 +32,7 @@ class Outputs:
         self._access = access
         self._force = force
         self._staged: list[_Staged] = []
+        self.size = 0  # bytes written so far
 
     def __enter__(self) -> Self:
         return self
@@ -53,6 +54,7 @@ class Outputs:
         opener = _through_spool if _is_stream(name) else self._staged_file
         with _as_output_error(name), opener(name) as sink:
             yield sink
+        self.size += sink.tell()
 
     @contextmanager
     def _staged_file(self, name: str) -> Iterator[Sink]:
@@ -149,8 +151,6 @@ def _shown(name: str) -> str:
 def _as_output_error(name: str) -> Iterator[None]:
     try:
         yield
-    except BrokenPipeError:
-        raise  # the reader has what it wanted; callers end quietly
     except OSError as error:
         raise OutputError(f"{_shown(name)}: cannot write: {error.strerror}") from None
 

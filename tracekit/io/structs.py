@@ -55,14 +55,18 @@ class Cursor:
         cursor._origin = origin
         return cursor
 
+    @property
+    def origin(self) -> int:
+        """The offset in the file to report for the current position."""
+        return self.at if self._origin is None else self._origin
+
     def parse(self, layout: Layout, what: str, **params: Any) -> Any:
-        start = self.at
+        place = self.origin
         self._failure = None
         try:
             return layout.parse_stream(self, **params)
         except (c.ConstructError, _RefusedError) as error:
             failure = self._failure or error  # construct hides what a stream raises
-        place = start if self._origin is None else self._origin
         if isinstance(failure, _RefusedError):
             raise failure.kind(self.name, place, f"{what}: {failure.cause}")
         if isinstance(failure, c.ConstructError):

@@ -1,0 +1,232 @@
+"""Version 7, from the file header on. The mirror of `write_v7`."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from tracekit import limits
+from tracekit.errors import TruncatedError, UnsupportedError
+from tracekit.ftrace.layout import Part
+from tracekit.ftrace.tracing import TracingData, page_size_fault
+from tracekit.io.codecs import CODECS
+from tracekit.io.source import Source
+from tracekit.io.structs import Cursor
+from tracekit.model.blocks import Block, Extent
+from tracekit.tracedat.chunks import ChunkedStream, Framing, one_chunk
+from tracekit.tracedat.contents import Claim, Contents, cpu_name
+from tracekit.tracedat.layout import COMPRESSED, OPTIONS_SECTION, Id
+from tracekit.tracedat.model import Buffer, Option, Storage, Stream, TraceDat
+
+SECTION_HEADER = 16
+_PARTS = frozenset(Part)
+_KNOWN = {*Id, *Part}
+
+
+class Section(NamedTuple):
+    offset: int
+    id: int
+    compressed: bool
+    size: int
+
+    @property
+    def body(self) -> int:
+        return self.offset + SECTION_HEADER
+
+    @property
+    def end(self) -> int:
+        return self.body + self.size
+
+
+def read_v7(source: Source, cursor: Cursor, tracing: TracingData) -> TraceDat:
+    return V7Reader(source, cursor, tracing).read()
+
+
+class V7Reader(Contents):
+    def __init__(self, source: Source, cursor: Cursor, tracing: TracingData) -> None:
+        super().__init__(source, tracing)
+        start = cursor.at
+        self.header = cursor.parse(self.layout.file_header, "the file header")
+        self.first_section = cursor.at
+        name = self.header.compression
+        if name != "none" and name not in CODECS:
+            raise UnsupportedError(f"{source.name}: offset {start}: unknown compression {name!r}")
+        self.codec = CODECS[name]() if name in CODECS else None
+        self.sections: dict[int, Section] = {}
+        self.parts: dict[Part, Block] = {}
+        self.cpu_count = 0
+        self.claim([Claim(0, cursor.at, "the file header")])
+
+    def read(self) -> TraceDat:
+        previous = None
+        for offset, option in self.option_chain():
+            # A count right after latency text stands in for the CPU list that it lacks.
+            if previous == Id.BUFFER_TEXT and option.id == Id.CPUCOUNT and not self.cpu_count:
+                self.count_cpus(option, offset)
+            else:
+                self.take(option, offset)
+            previous = option.id
+        if Part.HEADERS not in self.parts:
+            raise self.source.error(self.header.options, "no option points to the headers section")
+        for section in self.loose_sections():
+            data = self.body(section, f"section {section.id}").load()
+            self.options.append(Option(section.id, data, Storage.LOOSE_SECTION))
+        return self.finish(self.cpu_count, 7, self.header.compression)
+
+    def option_chain(self) -> Iterator[tuple[int, Option]]:
+        """Each option with its offset, but for those that link the chain."""
+        at, links, count = self.header.options, 0, 0
+        if not at:
+            raise self.source.error(self.first_section - 8, "the header points to no options")
+        while at:
+            if at in self.sections:
+                raise self.source.error(at, "the chain of options leads back to a section again")
+            links += 1
+            self.within(links, limits.OPTION_SECTIONS, "option sections", at)
+            what = "the options" if links == 1 else "later options, which list the CPUs' data"
+            section = self.section(at, OPTIONS_SECTION, what)
+            cursor = self.body(section, "the options").cursor()
+            while True:
+                offset = section.body + (0 if section.compressed else cursor.at)
+                option = cursor.parse(self.layout.option, "an option")
+                count += 1
+                self.within(count, limits.OPTIONS, "options", offset)
+                if option.id == Id.DONE:
+                    break
+                yield offset, Option(option.id, option.data)
+            at = self.parse(option, offset, self.layout.u64)
+
+    def take(self, option: Option, offset: int) -> None:
+        if option.id in _PARTS:
+            part = Part(option.id)
+            what = f"the {part.label}"
+            section = self.section(self.parse(option, offset, self.layout.u64), part, what)
+            self.parts[part] = self.body(section, what)
+            self.tracing = self.tracing._replace(parts=self.parts)
+        elif option.id in (Id.BUFFER, Id.BUFFER_TEXT):
+            read = self.pages if option.id == Id.BUFFER else self.text
+            self.buffers.append(read(option, offset)._replace(position=len(self.options)))
+            self.within(len(self.buffers), limits.BUFFERS, "buffers", offset)
+        elif pointed := self.pointed_to(option, offset):
+            data = self.body(pointed, f"section {option.id}").load()
+            self.options.append(Option(option.id, data, Storage.SECTION))
+        else:
+            self.count_cpus(option, offset)
+            self.add_option(option, offset)
+
+    def count_cpus(self, option: Option, offset: int) -> None:
+        if option.id == Id.CPUCOUNT and len(option.data) == 4:
+            self.cpu_count = max(self.cpu_count, self.parse(option, offset, self.layout.cpu_count))
+
+    def parse(self, option: Option, offset: int, layout: Any) -> Any:
+        cursor = Cursor.in_bytes(option.data, self.source.name, offset)
+        return cursor.parse(layout, f"option {option.id}")
+
+    def peek_section(self, offset: int) -> Section:
+        header = self.layout.section.parse(self.source.read(offset, SECTION_HEADER, "a section"))
+        return Section(offset, header.id, bool(header.flags & COMPRESSED), header.size)
+
+    def section(self, offset: int, section_id: int, what: str, claim: bool = True) -> Section:
+        if offset + SECTION_HEADER > self.source.size:
+            missing = offset + SECTION_HEADER - self.source.size
+            cause = f"truncated: the file ends here, at least {missing} bytes before {what}"
+            raise TruncatedError(self.source.name, self.source.size, cause)
+        section = self.peek_section(offset)
+        if section.id != section_id:
+            cause = f"{what} should be here, in a section of id {section_id}, not {section.id}"
+            raise self.source.error(offset, cause)
+        if section.compressed and not self.codec:
+            raise self.source.error(offset, f"{what}: compressed, but the file names no codec")
+        if offset not in self.sections:
+            self.claim([Claim(offset, SECTION_HEADER + section.size * claim, what)])
+        self.sections[offset] = section
+        return section
+
+    def body(self, section: Section, what: str) -> Block:
+        if not (section.compressed and self.codec):
+            self.within(section.size, limits.SECTION_BYTES, f"bytes of {what}", section.offset)
+            return Extent(self.source, section.body, section.size)
+        framing = Framing(self.source, self.codec, self.layout.chunk, what, 1, limits.SECTION_BYTES)
+        chunk = one_chunk(framing, section.body)
+        if chunk.weight > section.size:
+            raise self.source.error(section.body, f"{what}: a chunk is larger than its section")
+        return chunk
+
+    def pointed_to(self, option: Option, offset: int) -> Section | None:
+        """The section of an option like BTF's, including one from a newer trace-cmd."""
+        known = option.id in (Id.BTF, Id.MODULES)
+        if len(option.data) != 8 or (option.id in _KNOWN and not known):
+            return None
+        at = self.parse(option, offset, self.layout.u64)
+        # trace-cmd's convert keeps such options and drops their sections, so a miss is no error.
+        if not self.first_section <= at <= self.source.size - SECTION_HEADER:
+            return None
+        found = self.peek_section(at)
+        if found.id != option.id or (found.end > self.source.size and not known):
+            return None
+        return self.section(at, option.id, f"section {option.id}")
+
+    def pages(self, option: Option, offset: int) -> Buffer:
+        table = self.parse(option, offset, self.layout.buffer)
+        page_size = table.page_size if table.name else self.tracing.page_size
+        if cause := page_size_fault(page_size):
+            raise self.source.error(offset, f"instance {table.name}: {cause}")
+        rows = {row.cpu: row for row in table.cpus if row.size}
+        if len(rows) < sum(1 for row in table.cpus if row.size):
+            raise self.source.error(offset, "a buffer lists one CPU twice")
+        self.cpu_count = max([self.cpu_count, *(row.cpu + 1 for row in table.cpus)])
+        self.within(len(self.claims), limits.STREAMS * 2, "streams", offset)
+        claims = {
+            cpu: Claim(row.offset, row.size, cpu_name(table.name, cpu))
+            for cpu, row in sorted(rows.items())
+        }
+        self.claim(list(claims.values()))
+        section = self.section(table.offset, Id.BUFFER, "a buffer's data", claim=False)
+        stream = self.chunked_stream if section.compressed else self.plain_stream
+        streams = tuple(stream(cpu, claim, page_size) for cpu, claim in claims.items())
+        return Buffer(table.name, table.clock, page_size, streams)
+
+    def text(self, option: Option, offset: int) -> Buffer:
+        table = self.parse(option, offset, self.layout.text_buffer)
+        what = "the latency text"
+        section = self.section(table.offset, Id.BUFFER_TEXT, what)
+        if section.compressed:
+            stream = self.chunked_stream(0, Claim(section.body, section.size, what), 1)
+        else:
+            stream = self.text_stream(section.body, section.size)
+        return Buffer(table.name, table.clock, self.tracing.page_size, (stream,), latency=True)
+
+    def chunked_stream(self, cpu: int, claim: Claim, unit: int) -> Stream:
+        assert self.codec
+        framing = Framing(self.source, self.codec, self.layout.chunk, claim.what, unit)
+        count = self.layout.u32.parse(self.source.read(claim.offset, 4, claim.what))
+        blocks = ChunkedStream(framing, claim.offset + 4, count, claim.offset + claim.size)
+        return Stream(cpu, lambda _: blocks, claim.size)
+
+    def loose_sections(self) -> Iterator[Section]:
+        """Sections of unknown ids that nothing points to, found by stepping over the others."""
+        size = self.source.size
+        starts = sorted(self.sections)
+        gaps = zip(
+            [self.first_section, *(self.sections[at].end for at in starts)],
+            [*starts, size],
+            strict=True,
+        )
+        found = 0
+        for at, end in gaps:
+            while at < end:
+                found += 1
+                self.within(found, limits.SECTIONS, "sections", at)
+                section = self.peek_section(at) if at + SECTION_HEADER <= end else None
+                if not section or section.end > end or not section.size:
+                    if end == size:
+                        self.check_strings(at, section)
+                    break  # a gap, which the format allows
+                if section.id not in _KNOWN:
+                    yield section
+                at = section.end
+
+    def check_strings(self, at: int, section: Section | None) -> None:
+        """Strings come last in a recording. They are only labels, but a cut there is a cut."""
+        start = self.source.read(at, min(2, self.source.size - at))
+        if self.layout.u16.build(Id.STRINGS).startswith(start) and any(start):
+            size = SECTION_HEADER + (section.size if section else 0)
+            self.claim([Claim(at, size, "the strings")])

@@ -1,1 +1,40 @@
-"""Convert, compress, cut and rescue trace.dat and perf.data files."""
+"""Convert, compress, cut and rescue trace.dat and perf.data files.
+
+Names are imported on first use, so that importing the package costs nothing.
+"""
+
+from tracekit.errors import EmptyError as EmptyError
+from tracekit.errors import FieldError as FieldError
+from tracekit.errors import FormatError as FormatError
+from tracekit.errors import InputError as InputError
+from tracekit.errors import LimitError as LimitError
+from tracekit.errors import NotATraceError as NotATraceError
+from tracekit.errors import OutputError as OutputError
+from tracekit.errors import TraceError as TraceError
+from tracekit.errors import TruncatedError as TruncatedError
+from tracekit.errors import UnsupportedError as UnsupportedError
+from tracekit.errors import UsageError as UsageError
+from tracekit.version import __version__ as __version__
+
+_HOMES = {
+    "Saved": "api",
+    "Trace": "api",
+    "open": "api",
+    "TraceBuilder": "fixtures.builder",
+}
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tracekit.api import Saved as Saved
+    from tracekit.api import Trace as Trace
+    from tracekit.api import open as open
+    from tracekit.fixtures.builder import TraceBuilder as TraceBuilder
+else:
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'tracekit' has no attribute {name!r}")
+        return getattr(__import__(f"tracekit.{_HOMES[name]}", fromlist=[name]), name)
+
+    def __dir__():
+        return sorted({*globals(), *_HOMES})

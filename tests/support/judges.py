@@ -1,0 +1,71 @@
+"""The real tools. TRACEKIT_TRACE_CMD names another trace-cmd to judge with."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import tracekit
+
+from .needs import need_tool
+
+TRACE_CMD = os.environ.get("TRACEKIT_TRACE_CMD", "trace-cmd")
+# As root, convert and split would mount tracefs.
+_UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+_EVENT = re.compile(r"\[(\d{3,})\](?: \S{5})? +(\d+(?:\.\d{9})?): ")
+
+
+def trace_cmd(*args, check=True):
+    need_tool(TRACE_CMD)
+    command = [*_UNPRIVILEGED, TRACE_CMD, *map(str, args)]
+    done = subprocess.run(command, capture_output=True, timeout=120)
+    assert not check or done.returncode == 0, done.stderr
+    return done.stdout.decode("utf-8", "surrogateescape")
+
+
+def report(path, *flags):
+    """The lines of `trace-cmd report -t`, by default with `-N -R`.
+
+    An empty clock option makes trace-cmd read memory that it never set; fixing that memory's
+    contents makes such files print the same each time.
+    """
+    os.environ["GLIBC_TUNABLES"] = "glibc.malloc.perturb=255:glibc.malloc.tcache_count=0"
+    try:
+        return trace_cmd("report", "-t", *(flags or ("-N", "-R")), "-i", path).split("\n")[:-1]
+    finally:
+        del os.environ["GLIBC_TUNABLES"]
+
+
+def reported_events(path):
+    """Each event of a report as (time, cpu, text), with any dropped-events line in its text.
+
+    What depends on other events is taken out: the indent, and the form of character arrays.
+    """
+    events = []
+    dropped = ""
+    for line in report(path):
+        line = re.sub(r"ARRAY\[([0-9a-f, ]*)\]", _array_as_text, line)
+        if "EVENTS DROPPED]" in line:
+            dropped += line.strip() + "\n"
+        elif match := _EVENT.search(line):
+            text = dropped + " ".join(line.split())
+            events.append((int(match[2].replace(".", "")), int(match[1]), text))
+            dropped = ""
+        elif events and line.strip():
+            time, cpu, text = events.pop()
+            events.append((time, cpu, f"{text}\n{line.strip()}"))
+    return events
+
+
+def _array_as_text(match):
+    return bytes.fromhex(match[1].replace(",", "")).partition(b"\0")[0].decode("latin-1")
+
+
+def readable(path, folder):
+    """`path`, or for a file that Debian's trace-cmd cannot open, a copy that it can."""
+    if "zlib" not in Path(path).name and "vendor" not in Path(path).name:
+        return path
+    copy = Path(folder) / f"readable-{Path(path).name}"
+    with tracekit.open(path) as trace:
+        trace.compress("none").save(copy, force=True)
+    return copy

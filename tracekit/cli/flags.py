@@ -1,0 +1,99 @@
+"""The groups of flags that commands share, each declared once beside the API call that it makes."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING, Any
+
+import tracekit
+from tracekit.errors import UsageError
+
+if TYPE_CHECKING:
+    from tracekit.api import Trace
+
+_WINDOW = ("start", "end", "duration", "last", "common_span")
+
+
+def add_paths(parser: ArgumentParser, output: bool = True) -> None:
+    what = "IN and OUT" if output else "the file to read"
+    parser.add_argument("paths", nargs="*", metavar="PATH", help=f"{what}; - is a standard stream")
+    parser.add_argument("-i", dest="input", metavar="IN", help="the file to read")
+    if output:
+        parser.add_argument("-o", dest="output", metavar="OUT", help="the file to write")
+
+
+def paths(args: Namespace) -> list[str]:
+    """IN, then OUT if the command has one. Positionals fill the places that flags leave."""
+    places = {"IN": args.input} | ({"OUT": args.output} if "output" in args else {})
+    rest = list(args.paths)
+    found = [rest.pop(0) if path is None and rest else path for path in places.values()]
+    if rest:
+        raise UsageError(f"one path too many: {rest[0]}")
+    if missing := [place for place, path in zip(places, found, strict=True) if path is None]:
+        raise UsageError(f"missing {' and '.join(missing)}: give {' '.join(places)}")
+    return found
+
+
+def add_running(parser: ArgumentParser) -> None:
+    parser.add_argument("--threads", type=int, metavar="N", help="default: the cores, up to 8")
+    parser.add_argument("-q", "--quiet", action="store_true", help="no progress bar or summary")
+
+
+def open_input(args: Namespace) -> Trace:
+    """Open IN. If there is an OUT, it is checked first, and scratch files go beside it."""
+    from tracekit.io.output import spool_directory
+
+    source, *target = paths(args)
+    spool_dir = spool_directory(target[0]) if target else None
+    return tracekit.open(source, spool_dir=spool_dir, threads=args.threads)
+
+
+def add_window(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "window",
+        "T is a time as a report prints it, or +D from the first event.\n"
+        "D is a length such as 1.5s or 200ms. Both ends are included.",
+    )
+    group.add_argument("--start", metavar="T", help="keep events from T")
+    group.add_argument("--end", metavar="T", help="keep events up to T")
+    group.add_argument("--duration", metavar="D", help="keep D from --start, or back from --end")
+    group.add_argument("--last", metavar="D", help="keep D up to the last event")
+    group.add_argument(
+        "--common-span", action="store_true", help="start where every wrapped CPU has data"
+    )
+    group.add_argument("--allow-empty", action="store_true", help="accept matching no event")
+
+
+def window(args: Namespace) -> dict[str, Any]:
+    """The window flags that were given, as arguments of `Trace.trim`."""
+    given = {name: getattr(args, name) for name in _WINDOW}
+    return {name: value for name, value in given.items() if value not in (None, False)}
+
+
+def narrowed(trace: Trace, args: Namespace) -> Trace:
+    """The trace within the window and selection flags."""
+    if request := window(args):
+        trace = trace.trim(**request, allow_empty=args.allow_empty)
+    return trace
+
+
+def add_output(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("output")
+    group.add_argument("--file-version", type=int, choices=(6, 7), help="of a trace.dat")
+    group.add_argument(
+        "--compression",
+        choices=("zstd", "zlib", "lz4", "none", "any"),
+        metavar="NAME",
+        help="zstd, zlib, lz4, none, or any for the best",
+    )
+    group.add_argument("--level", type=int, metavar="N", help="the compression level")
+    group.add_argument("--force", action="store_true", help="replace an existing output")
+
+
+def shaped(trace: Trace, args: Namespace) -> Trace:
+    """The trace in the form that the output flags ask for."""
+    if args.file_version:
+        trace = trace.convert(args.file_version)
+    if args.compression or args.level is not None:
+        trace = trace.compress(args.compression, args.level)
+    return trace

@@ -1,0 +1,69 @@
+"""Show what a file holds. Only its headers and its two ends are read.
+
+examples:
+  tracekit info trace.dat
+  tracekit info trace.dat --json
+"""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from typing import Any
+
+from tracekit.cli import console, flags
+from tracekit.model.text import show_numbers, show_size
+from tracekit.model.times import Timescale
+
+USAGE = "IN [flags]"
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    flags.add_paths(parser, output=False)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    flags.add_running(parser)
+    flags.add_window(parser)
+
+
+def run(args: Namespace) -> None:
+    with flags.open_input(args) as whole:
+        trace = flags.narrowed(whole, args)
+        info = trace.info()
+    if args.json:
+        console.print_json(info)
+        return
+    console.print_table(_facts(info, trace.timescale), "<<")
+    print()
+    sizes = (
+        (part["name"], show_size(part["bytes"]), _about(part) + show_size(part["plain_bytes"]))
+        for part in info["sections"]
+    )
+    console.print_table([("section", "stored", "plain"), *sizes], "<>>")
+
+
+def _about(*sections: dict[str, Any]) -> str:
+    return "" if all(section["exact"] for section in sections) else "about "
+
+
+def _facts(info: dict[str, Any], scale: Timescale) -> Iterator[tuple[str, str]]:
+    wrapper = f", inside {info['wrapper']}" if info["wrapper"] else ""
+    yield "file", f"{info['file']} ({show_size(info['bytes'])}{wrapper})"
+    yield "kind", f"{info['kind']} v{info['version']}"
+    ratio = f", ratio {_about(*info['sections'])}{info['ratio']:.2f}"
+    yield "compression", info["compression"] + (ratio if info["compression"] != "none" else "")
+    yield "machine", info["machine"] or "not recorded"
+    user = info["user_long_size"]
+    longs = f"{info['long_size'] * 8}-bit kernel"
+    longs += f", {user * 8}-bit recorder" if user != info["long_size"] else ""
+    yield "", f"{info['byte_order']}-endian, {longs}, {info['cpus']} CPUs"
+    if info["recorder"]:
+        yield "recorder", info["recorder"]
+    yield "clock", info["clock"] + ("" if scale.nanoseconds else " (counts, not seconds)")
+    start, end = info["start"], info["end"]
+    if start is None:
+        yield "time", "no events"
+    else:
+        length = scale.show_duration(max(end - start, 0))
+        yield "time", f"{scale.show(start)} to {scale.show(end)} ({length})"
+    for buffer in info["buffers"]:
+        cpus = show_numbers(cpu["cpu"] for cpu in buffer["cpus"])
+        pages = f"CPUs {cpus}, pages of {buffer['page_size']} bytes" if cpus else "empty"
+        yield "buffer", f"{buffer['name']}: {'latency text' if buffer['latency_text'] else pages}"

@@ -1,0 +1,141 @@
+"""The entry point: picks the command, and turns its outcome into an exit status.
+
+A command is a module with a docstring, which is its help, `add_flags(parser)` and `run(args)`,
+which may return an exit status. Only the chosen one is imported.
+"""
+
+import argparse
+import gc
+import os
+import signal
+import sys
+from functools import partial
+from importlib import import_module
+from types import ModuleType
+from typing import NoReturn
+
+from tracekit.errors import TraceError, UsageError
+from tracekit.model.text import printable
+from tracekit.version import __version__
+
+COMMANDS = {
+    "convert": "change the container, version or compression",
+    "trim": "keep a window of time",
+    "info": "show what a file holds",
+}
+_EXAMPLES = """examples:
+  tracekit convert old.dat new.dat
+  tracekit trim trace.dat cut.dat --last 200ms
+  tracekit COMMAND --help"""
+# Without a width, argparse imports shutil and three codecs to ask the terminal.
+_FORMATTER = partial(argparse.RawDescriptionHelpFormatter, width=80)
+
+
+def run() -> NoReturn:
+    """The process. Start-up and tear-down are most of a short job, so both are cut."""
+    gc.disable()
+    _import_construct()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
+    try:
+        status = main(sys.argv[1:])
+    except _Stopped as stop:
+        # All is cleaned up. Dying of the signal lets a calling shell stop its loop too.
+        signal.signal(stop.args[0], signal.SIG_DFL)
+        signal.raise_signal(stop.args[0])
+        raise
+    sys.stderr.flush()
+    os._exit(status)
+
+
+def main(argv: list[str]) -> int:
+    if not argv or argv[0] not in COMMANDS:
+        return _without_command(argv)
+    command = _command(argv[0])
+    parser = command_parser(argv[0], argparse.ArgumentParser)
+    args = parser.parse_intermixed_args(argv[1:])
+    gc.freeze()
+    gc.enable()
+    try:
+        status = command.run(args) or 0
+        sys.stdout.flush()
+    except TraceError as error:
+        print(f"tracekit: {printable(str(error))}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else getattr(command, "FAILURE", 1)
+    except BrokenPipeError:
+        return 0  # the reader, such as head, has what it wanted
+    except OSError as error:
+        print(f"tracekit: {error.filename or 'standard output'}: {error.strerror}", file=sys.stderr)
+        return getattr(command, "FAILURE", 1)
+    return status
+
+
+def _command(name: str) -> ModuleType:
+    return import_module(f"tracekit.cli.{name}")
+
+
+def command_parser(name: str, make: type[argparse.ArgumentParser]) -> argparse.ArgumentParser:
+    command = _command(name)
+    description, _, examples = (command.__doc__ or "").partition("\n\nexample")
+    parser = make(
+        prog=f"tracekit {name}",
+        usage=f"%(prog)s {command.USAGE}",
+        description=description,
+        epilog=f"example{examples}",
+        formatter_class=_FORMATTER,
+        allow_abbrev=False,
+    )
+    command.add_flags(parser)
+    return parser
+
+
+def _without_command(argv: list[str]) -> int:
+    from tracekit.model.text import suggestion
+
+    listing = "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="tracekit",
+        usage="%(prog)s COMMAND ...",
+        description=f"Rewrite and inspect trace.dat and perf.data files.\n\ncommands:\n{listing}",
+        epilog=_EXAMPLES,
+        formatter_class=_FORMATTER,
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and the build")
+    if argv and not argv[0].startswith("-"):
+        parser.error(f"no command {argv[0]!r}{suggestion(argv[0], COMMANDS)}")
+    if not parser.parse_args(argv).version:
+        parser.print_help(sys.stderr)
+        return 2
+    from tracekit.io.raw import COMPILED
+
+    print(f"tracekit {__version__} ({'compiled' if COMPILED else 'interpreted'})", flush=True)
+    return 0
+
+
+class _Stopped(BaseException):
+    pass
+
+
+def _stop(number: int, _: object) -> None:
+    raise _Stopped(number)
+
+
+def _import_construct() -> None:
+    """Half of construct's import time goes on modules for its debugger and for features that we
+    never touch. It gets stand-ins, which import the real module if they are ever used."""
+
+    def real(name: str, attribute: str) -> object:
+        if attribute.startswith("__"):
+            raise AttributeError(attribute)
+        return getattr(import_module(name), attribute)
+
+    unused = {"pdb", "hashlib", "inspect", "traceback", "pickle"} - sys.modules.keys()
+    for name in unused:
+        sys.modules[name] = ModuleType(name)
+        vars(sys.modules[name])["__getattr__"] = partial(real, name)
+    try:
+        import_module("construct")
+    finally:
+        for name in unused:
+            del sys.modules[name]

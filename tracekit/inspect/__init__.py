@@ -1,0 +1,1 @@
+"""Jobs that read a recording and report on it."""

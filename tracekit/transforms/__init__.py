@@ -1,0 +1,1 @@
+"""Each transform makes one recording from another, without reading more than it must."""

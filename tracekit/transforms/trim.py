@@ -1,0 +1,50 @@
+"""Keeping a window of time."""
+
+from tracekit import containers
+from tracekit.containers import Recording
+from tracekit.errors import EmptyError, UnsupportedError
+from tracekit.io.pool import Pool
+from tracekit.model.window import Landmarks, Window, WindowRequest
+from tracekit.tracedat import span
+from tracekit.tracedat.cut import cut
+
+
+def trim(recording: Recording, request: WindowRequest, pool: Pool, allow_empty: bool) -> Recording:
+    require_events(recording, "trimmed")
+    window = resolve(recording, request, pool)
+    result = cut(recording, window)
+    if not allow_empty and not containers.has_events(result, pool):
+        scale = containers.timescale(recording)
+        raise EmptyError(
+            f"{recording.name}: no event from {window.show(scale)}: {holdings(recording, pool)}; "
+            "--allow-empty accepts that"
+        )
+    return result
+
+
+def require_events(recording: Recording, verb: str) -> None:
+    if any(buffer.latency for buffer in recording.buffers):
+        raise UnsupportedError(
+            f"{recording.name}: holds a latency tracer's text, not events, so it cannot be {verb}"
+        )
+
+
+def resolve(recording: Recording, request: WindowRequest, pool: Pool) -> Window:
+    def first() -> int:
+        return containers.first_time(recording, pool) or 0
+
+    def common_start() -> int:
+        start = span.common_start(recording, pool)
+        return first() if start is None else start
+
+    marks = Landmarks(first, lambda: containers.last_time(recording, pool) or 0, common_start)
+    return request.resolve(containers.timescale(recording), marks)
+
+
+def holdings(recording: Recording, pool: Pool) -> str:
+    first, last = containers.first_time(recording, pool), containers.last_time(recording, pool)
+    if first is None or last is None:
+        return "the trace has no events"
+    scale = containers.timescale(recording)
+    length = scale.show_duration(max(last - first, 0))
+    return f"the trace runs from {scale.show(first)} to {scale.show(last)} ({length})"

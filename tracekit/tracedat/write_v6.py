@@ -44,5 +44,6 @@ def _write_buffer(trace: TraceDat, buffer: Buffer, writer: BlockWriter) -> int:
     clock = buffer.clock or (top_clock(trace) if trace.payloads(Id.TRACECLOCK) else "")
     with sink.reserve(layout.v6_table(trace.cpu_count), {"cpus": writer.empty_table()}) as table:
         sink.write(layout.v6_clock.build(encode(f"[{clock}]") if clock else b""))
+        sink.align(buffer.page_size)  # even with no pages: trace-cmd's dump reads on
         table.value = {"cpus": writer.write_pages(buffer)}
     return table.start

@@ -18,9 +18,9 @@ from tracekit.model.batch import Batch, column
 from tracekit.model.formats import Field, Place, Shape
 
 if cython.compiled:
-    from cython.cimports.tracekit.io.raw import i64s, load, load32, u32s
+    from cython.cimports.tracekit.io.raw import i32s, i64s, load, load32, u8s, u32s
 else:
-    from tracekit.io.raw import i64s, load, load32, u32s
+    from tracekit.io.raw import i32s, i64s, load, load32, u8s, u32s
 
 OUTSIDE = -1  # what `locate` gives for a field that does not lie inside its record
 
@@ -41,7 +41,7 @@ def make_plan(fields: Iterable[Field]) -> array[int]:
         item = f.size if f.shape == Shape.INTEGER else f.item_size
         if item not in (1, 2, 4, 8) or min(f.offset, f.size) < 0:
             raise AssertionError(f"{f} cannot be read")
-        plan.extend((f.place, f.offset, f.size, f.frame, f.shape, item, f.signed, -1))
+        plan.extend((f.place, f.offset, f.size, f.frame, f.shape, item, f.signed, f.used))
     return plan
 
 
@@ -58,6 +58,14 @@ def kinds_in(batch: Batch) -> set[int]:
             recent[kind[i] & 2047] = kind[i]
             found.add(kind[i])
     return found
+
+
+def find(payload: bytes, plan: array[int], field: cython.Py_ssize_t, big: bool) -> bytes | None:
+    """`locate` for code that is not compiled: a field's bytes, or None."""
+    if not 0 <= field * WORDS < len(plan):
+        raise AssertionError("the plan has no such field")
+    span: cython.longlong = locate(u8s(payload), 0, len(payload), i32s(plan), field, big)
+    return None if span < 0 else payload[span_start(span) : span_start(span) + span_size(span)]
 
 
 def locate(
@@ -95,6 +103,11 @@ def locate(
         word = load(data, start + at, length, big)
         at = (word & 0xFFFF) + (at + length if place == REL_LOC else 0)
         length = word >> 16 if length == 4 else size - at
+    used: cython.longlong = plan[field + 7]
+    if used >= 0 and used + 4 <= size:
+        word = load32(data, start + used, big)
+        if word:  # kernels that declared the count did not always fill it in
+            length = min(length, word * plan[field + 5])
     if length < 0 or at + length > size:
         return -1
     at += start

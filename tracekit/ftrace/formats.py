@@ -34,14 +34,14 @@ def parse_format(system: str, text: bytes, long_size: int) -> Format | None:
         return None
     kind, name = identity
     body, _, print_format = decode(text).partition("\nprint fmt:")
-    fields = []
+    fields: list[Field] = []
     for line in map(str.strip, body.split("\n")):
         if line.startswith("field"):
             match = _FIELD.match(line)
             field = match and _field(match, long_size)
             if not field:
                 return None
-            fields.append(_corrected(name, field) if system == "ftrace" else field)
+            fields.append(_corrected(name, field, fields) if system == "ftrace" else field)
     return Format(kind, system, name, tuple(fields), print_format.strip())
 
 
@@ -82,10 +82,12 @@ def _field(match: re.Match[str], long_size: int) -> Field | None:
     return Field(name, Shape.ARRAY, place, offset, size, signed, item, c_type)
 
 
-def _corrected(event: str, field: Field) -> Field:
+def _corrected(event: str, field: Field, earlier: list[Field]) -> Field:
     """The tracer's own events whose declarations are not what their records hold."""
     if event in STACKS and field.name == "caller" and field.shape == Shape.ARRAY:
-        return field._replace(place=Place.TAIL)
+        # Older kernels leave stale entries after those that `size` counts.
+        counts = (each.offset for each in earlier if (each.name, each.size) == ("size", 4))
+        return field._replace(place=Place.TAIL, used=next(counts, -1))
     if event == "raw_data" and field.name == "buf":
         return field._replace(shape=Shape.ARRAY, signed=False)
     return field

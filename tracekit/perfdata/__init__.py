@@ -1,0 +1,1 @@
+"""The perf.data container: its file, pipe and directory forms."""

@@ -49,10 +49,10 @@ def test_exclusion_wins():
 @pytest.mark.parametrize(
     ("selection", "hint"),
     [
-        ({"events": "sched_swich"}, "did you mean 'sched_switch'"),
-        ({"events": "tick,shed:sched_wakeup"}, "did you mean 'sched:sched_wakeup'"),
-        ({"exclude_events": "TICK"}, "--exclude-event: toy.dat .* did you mean 'tick'"),
-        ({"instances": "nett"}, "did you mean 'net'"),
+        ({"events": "sched_swich"}, "did you mean sched_switch"),
+        ({"events": "tick,shed:sched_wakeup"}, "did you mean sched:sched_wakeup"),
+        ({"exclude_events": "TICK"}, "--exclude-event: toy.dat .* did you mean tick"),
+        ({"instances": "nett"}, "did you mean net"),
         ({"instances": "zzz"}, "it has 'top', 'net'"),
         ({"events": "tick", "where": "u8 == 1"}, "no selected event .* has a field 'u8'"),
     ],

@@ -154,7 +154,7 @@ def test_generic_fields():
         ("u8 == 1)", 8, "closes nothing"),
         ('text == "a', 9, "quote is never closed"),
         ("text == \u201ca\u201d", 9, "curly"),
-        ("u8 == 1 && next_pdi == 2", 12, "did you mean 'next_pid'"),
+        ("u8 == 1 && next_pdi == 2", 12, "did you mean next_pid"),
         ("u8 == 1 || text == a", 1, "once for each"),
         ("u8 == 1.5", 7, "is not one"),
         ("u8 == 08", 7, "octal"),
@@ -168,9 +168,9 @@ def test_generic_fields():
     ids=lambda value: str(value)[:20],
 )
 def test_errors_point_at_the_place(where, column, cause):
-    with pytest.raises(UsageError, match=f"column {column}: .*{cause}") as caught:
+    with pytest.raises(UsageError, match=f"column {column}, at .*{cause}") as caught:
         kept(where, [])
-    assert str(caught.value).endswith("\n  " + " " * min(column - 1, 60) + "^")
+    assert where[column - 1 :][:4] in str(caught.value)
 
 
 def test_deep_and_long_expressions_within_the_limit():

@@ -12,13 +12,13 @@ from functools import cache
 from tracekit.errors import UsageError
 from tracekit.events import conditions, where
 from tracekit.events.conditions import Column, Condition, Op, Test, among, negation
-from tracekit.events.patterns import nearest
 from tracekit.events.roster import Roster
 from tracekit.events.sieve import matches
 from tracekit.events.where import Comparison, Node
 from tracekit.io.structs import encode
 from tracekit.model.formats import Catalog, Field, Format, Shape
 from tracekit.model.selection import Selection
+from tracekit.model.text import suggestion
 
 # What every event has. None is the name of its task.
 _GENERIC = {
@@ -68,7 +68,7 @@ class Expression:
                 cause = f"no selected event of {self._catalog.name} has a field {name!r}"
                 if name.endswith(".ustring"):
                     return self._fault(comparison.field_at, "a trace holds only the pointer")
-                return self._fault(comparison.field_at, cause + nearest(name, known))
+                return self._fault(comparison.field_at, cause + suggestion(name, known))
         return self._fault(
             0,
             f"no selected event has all of the fields {', '.join(self._used)}; "

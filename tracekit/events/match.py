@@ -17,7 +17,7 @@ from tracekit.events.conditions import ALWAYS, DROP, Column, Condition, all_of, 
 from tracekit.events.patterns import comm_test, find_events, find_instances
 from tracekit.events.roster import Roster
 from tracekit.ftrace.formats import STACKS
-from tracekit.model.batch import LOST, Batch, column
+from tracekit.model.batch import Batch, column
 from tracekit.model.formats import Catalog, Field, Shape
 from tracekit.model.selection import Numbers, Selection
 
@@ -171,8 +171,3 @@ class Matcher:
                 terms.append(conditions.during(thread, self._named))
             self._task_tests[key] = all_of(terms)
         return self._task_tests[key]
-
-
-def holds_event(batch: Batch) -> bool:
-    """Whether a batch has more than lost-event marks."""
-    return any(kind != LOST for kind in batch.kind)

@@ -1,4 +1,4 @@
-"""Names as users write them for events, buffers and tasks, and hints for those that miss."""
+"""Names as users write them for events, buffers and tasks."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,18 +10,9 @@ from tracekit.events.sieve import matches
 from tracekit.io.structs import encode
 from tracekit.model.formats import Catalog
 from tracekit.model.selection import TOP
+from tracekit.model.text import suggestion
 
 COMM_BYTES = 15  # the kernel cuts task names to this
-
-
-def nearest(word: str, names: Iterable[str]) -> str:
-    """A hint to end a message with, or "" if no name is near."""
-    from difflib import get_close_matches
-
-    folded = {name.casefold(): name for name in sorted(names)}
-    word = word.casefold()[:256]
-    close = get_close_matches(word, folded, 1) or [name for name in folded if word in name]
-    return f"; did you mean {folded[close[0]]!r}?" if close else ""
 
 
 def name_test(pattern: str) -> Callable[[str], bool]:
@@ -54,7 +45,8 @@ def find_events(catalog: Catalog, pattern: str, flag: str) -> set[int]:
     known = {word for _, system, name in names for word in (system, name)}
     if parts:
         known = {f"{system}:{name}" for _, system, name in names}
-    raise UsageError(f"{flag}: {catalog.name} has no event {pattern!r}{nearest(pattern, known)}")
+    hint = suggestion(pattern.lower(), known)
+    raise UsageError(f"{flag}: {catalog.name} has no event {pattern!r}{hint}")
 
 
 def find_instances(file: str, instances: Sequence[str], patterns: Iterable[str]) -> set[int]:
@@ -66,7 +58,7 @@ def find_instances(file: str, instances: Sequence[str], patterns: Iterable[str])
         hits = {index for index, name in names.items() if test(name)}
         if not hits and pattern != TOP:
             held = f"; it has {', '.join(map(repr, names.values())) or 'none'}"
-            hint = nearest(pattern, names.values()) or held
+            hint = suggestion(pattern, names.values()) or held
             raise UsageError(f"--instance: {file} has no buffer {pattern!r}{hint}")
         found |= hits
     return found

@@ -23,7 +23,7 @@ _CPU_LIST = re.compile(r"CPUS\s*\{[^}]*\}")
 _BARE = re.compile(r"""[^\s()&|"'=<>~][^\s()&|"']*""")
 _NUMBER = re.compile(r"([-+]?)(?:0[xX]([0-9a-fA-F]{1,32})|(0[0-7]{0,32})|([1-9][0-9]{0,32}))")
 _CURLY_QUOTES = "\u2018\u2019\u201c\u201d"
-_SHOWN = 60  # characters on each side of a fault
+_SHOWN = 24  # characters from a fault on
 
 
 class Comparison(NamedTuple):
@@ -77,10 +77,9 @@ def comparisons(node: Node) -> Iterator[Comparison]:
 
 
 def fault(text: str, at: int, cause: str) -> UsageError:
-    """An error that shows the expression with a caret under character `at`."""
-    start = max(at - _SHOWN, 0)
-    shown = "".join(c if c.isprintable() else " " for c in text[start : at + _SHOWN])
-    return UsageError(f"--where, column {at + 1}: {cause}\n  {shown}\n  {' ' * (at - start)}^")
+    """An error that gives the column of character `at`, and what is written there."""
+    rest = text[at : at + _SHOWN] + "..." * (len(text) > at + _SHOWN)
+    return UsageError(f"--where, column {at + 1}, at {repr(rest) if rest else 'the end'}: {cause}")
 
 
 class _Parser:

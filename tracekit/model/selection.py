@@ -5,7 +5,8 @@ Different parts must all match; the values of one part are alternatives.
 
 import operator
 import re
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tracekit.errors import UsageError
@@ -17,27 +18,31 @@ TOP = "top"  # what users call the buffer with no name
 LARGEST_ID = 2**31 - 1
 
 
-class Numbers(tuple[range, ...]):
-    """A set of integers, as sorted ranges that do not touch."""
+class Numbers:
+    """A set of integers. Iterating gives it as sorted ranges that do not touch."""
 
-    __slots__ = ()
-
-    @classmethod
-    def of(cls, ranges: Iterable[range]) -> "Numbers":
+    def __init__(self, ranges: Iterable[range] = ()) -> None:
         merged: list[range] = []
         for span in sorted(filter(None, ranges), key=lambda span: span.start):
             if merged and span.start <= merged[-1].stop:
                 merged[-1] = range(merged[-1].start, max(merged[-1].stop, span.stop))
             else:
                 merged.append(span)
-        return cls(merged)
+        self._ranges = tuple(merged)
 
     @classmethod
     def each(cls, numbers: Iterable[int]) -> "Numbers":
-        return cls.of(range(number, number + 1) for number in numbers)
+        return cls(range(number, number + 1) for number in numbers)
 
-    def __contains__(self, number: object) -> bool:
-        return any(number in span for span in self)
+    def __iter__(self) -> Iterator[range]:
+        return iter(self._ranges)
+
+    def __bool__(self) -> bool:
+        return bool(self._ranges)
+
+    def __contains__(self, number: int) -> bool:
+        index = bisect_right(self._ranges, number, key=lambda span: span.start)
+        return index > 0 and number in self._ranges[index - 1]
 
     def __str__(self) -> str:
         return ",".join(f"{s[0]}-{s[-1]}" if len(s) > 1 else str(s[0]) for s in self)
@@ -89,6 +94,10 @@ class Selection(NamedTuple):
     def __bool__(self) -> bool:
         return any(self)
 
+    def check(self) -> None:
+        if not self:
+            raise UsageError(f"give a selection: {', '.join(map(_flag, self._fields))}")
+
     @property
     def names_tasks(self) -> bool:
         return bool(self.pids or self.tids or self.comms)
@@ -104,10 +113,13 @@ class Selection(NamedTuple):
 
         words = []
         for name, part in self._asdict().items():
-            flag = "--" + name.removesuffix("s").replace("_", "-")
-            for value in (str(part),) if part and isinstance(part, Numbers) else part:
-                words += [flag, value]
+            for value in [str(part)] * bool(part) if isinstance(part, Numbers) else part:
+                words += [_flag(name), value]
         return shlex.join(words)
+
+
+def _flag(part: str) -> str:
+    return "--" + part.removesuffix("s").replace("_", "-")
 
 
 def _values(given: object, flag: str) -> tuple[object, ...]:
@@ -146,7 +158,7 @@ def _numbers(given: object, flag: str) -> Numbers:
         if span[0] < 0 or span[-1] > LARGEST_ID:
             number = span[0] if span[0] < 0 else span[-1]
             raise UsageError(f"{flag} {number} is not from 0 to {LARGEST_ID}")
-    return Numbers.of(ranges)
+    return Numbers(ranges)
 
 
 def _ranges(value: object, flag: str) -> list[range]:

@@ -107,14 +107,33 @@ class Packer:
                     row += 1
             if row == rows:
                 return full
-            if size[row] > largest:
-                raise UnsupportedError(
-                    f"a record of {size[row]} bytes does not fit a page of {self.page_size}, "
-                    f"which holds {largest}"
-                )
+            self._check(size[row])
             if self.page >= self.full_size:
                 full.append(self._drain())
             self._make_room()
+
+    def put(self, time: cython.ulonglong, payload: bytes, lost: cython.bint = False) -> bytes:
+        """Take one event or mark; return the block that it filled, which is mostly empty."""
+        size: cython.Py_ssize_t = len(payload)
+        full: bytes = b""
+        if lost:
+            self.mark(time, u8s(payload), 0, size)
+            return full
+        self._check(size)
+        while not self.event(time, u8s(payload), 0, size):
+            if self.page >= self.full_size:
+                full += self._drain()
+            self._make_room()
+        return full
+
+    @cython.cfunc
+    def _check(self, size: cython.Py_ssize_t) -> None:
+        largest: cython.Py_ssize_t = self.page_size - self.long_size - 16
+        if size > largest:
+            raise UnsupportedError(
+                f"a record of {size} bytes does not fit a page of {self.page_size}, "
+                f"which holds {largest}"
+            )
 
     def finish(self) -> bytes:
         """The pages that remain."""

@@ -8,6 +8,7 @@ OPTION_SECTIONS = 16_384
 SECTIONS = 65_536
 SYSTEMS = 65_536
 FORMATS = 65_536  # in one system
+SAMPLE_IDS = 4_194_304  # in a perf.data: events times CPUs or threads
 NAME_BYTES = 4_096
 SECTION_BYTES = 1 << 30
 CHUNK_BYTES = 128 << 20

@@ -2,12 +2,13 @@
 
 A file is written without a name where the file system allows, so that even SIGKILL leaves
 nothing. It gets a hidden name when it is whole, and its real one when every file of its set is.
-A pipe or device cannot be patched or taken back, so it is fed from a spool at the end.
+A pipe or device cannot be patched or taken back, so it is fed from a spool at the end. A directory
+is filled under a hidden name, and replaces an older one only if that holds nothing but our files.
 """
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple, Self
 
@@ -23,6 +24,32 @@ class _Staged(NamedTuple):
     name: str
     hidden: str
     path: str
+    ours: Callable[[str], bool] | None = None  # set for a directory
+
+
+class Folder:
+    """A directory of `Outputs`, while it is being filled."""
+
+    def __init__(self, staged: _Staged, access: Access) -> None:
+        self._staged = staged
+        self._access = access
+
+    @contextmanager
+    def create(self, member: str, access: Access | None = None) -> Iterator[Sink]:
+        """A sink for the new file at the relative path `member`. Many can be open at once."""
+        if {"", ".", ".."} & set(member.split("/")):
+            raise AssertionError("a member must lie inside its directory")
+        name = os.path.join(self._staged.name, member)
+        path = os.path.join(self._staged.hidden, member)
+        access = self._access.common(access or Access())
+        with _as_output_error(name):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            fd = os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR, access.mode)
+            try:
+                with _filling(fd, name, access, os.path.exists(self._staged.path)) as sink:
+                    yield sink
+            finally:
+                os.close(fd)
 
 
 class Outputs:
@@ -43,8 +70,7 @@ class Outputs:
                 self._publish()
         finally:
             for staged in self._staged:
-                with suppress(FileNotFoundError):
-                    os.unlink(staged.hidden)
+                _remove(staged.hidden)
 
     @contextmanager
     def create(self, target: Path) -> Iterator[Sink]:
@@ -56,11 +82,26 @@ class Outputs:
             yield sink
         self.size += sink.tell()
 
+    def directory(self, target: Path, ours: Callable[[str], bool]) -> Folder:
+        """A new directory at `target`.
+
+        `ours` tells by its relative path whether a file is of the kind that this job writes. An
+        older directory that holds any other file is never replaced.
+        """
+        name = os.fspath(target)
+        check_directory(name, self._force, ours)
+        path = os.path.realpath(name)
+        staged = _Staged(name, _hidden_beside(path), path, ours)
+        self._staged.append(staged)
+        with _as_output_error(name):
+            os.mkdir(staged.hidden, os.stat(path).st_mode | 0o700 if os.path.isdir(path) else 0o777)
+        return Folder(staged, self._access)
+
     @contextmanager
     def _staged_file(self, name: str) -> Iterator[Sink]:
         path = os.path.realpath(name)
         directory = os.path.dirname(path)
-        hidden = os.path.join(directory, f".tracekit-{os.urandom(8).hex()}")
+        hidden = _hidden_beside(path)
         self._staged.append(_Staged(name, hidden, path))
         replaces = os.path.exists(path)
         access = self._access
@@ -69,15 +110,8 @@ class Outputs:
             access = access.common(Access(old.st_mode & 0o666 | 0o600, old.st_gid))
         fd, named = _open_unnamed(directory, hidden, access.mode)
         try:
-            status = os.fstat(fd)
-            if (mode := status.st_mode & access.mode_in(status.st_gid)) != status.st_mode & 0o666:
-                with suppress(PermissionError):  # FAT has no modes
-                    os.fchmod(fd, mode)
-            sink = Sink(fd, name)
-            yield sink
-            sink.flush()
-            if replaces:
-                os.fsync(fd)  # a crash must not cost both the old file and the new
+            with _filling(fd, name, access, replaces) as sink:
+                yield sink
             if not named:
                 # The descriptor argument makes Python use linkat, which follows the link.
                 os.link(f"/proc/self/fd/{fd}", hidden, src_dir_fd=fd)
@@ -86,11 +120,81 @@ class Outputs:
 
     def _publish(self) -> None:
         for staged in self._staged:
-            check_target(staged.name, self._force)  # one may have appeared since
+            # One may have appeared since.
+            if staged.ours:
+                check_directory(staged.name, self._force, staged.ours)
+            else:
+                check_target(staged.name, self._force)
         with _signals_held():
             for staged in self._staged:
                 with _as_output_error(staged.name):
-                    os.rename(staged.hidden, staged.path)
+                    if staged.ours and os.path.exists(staged.path):
+                        _replace_with_directory(staged)
+                    else:
+                        os.rename(staged.hidden, staged.path)
+
+
+@contextmanager
+def _filling(fd: int, name: str, access: Access, replaces: bool) -> Iterator[Sink]:
+    status = os.fstat(fd)
+    if (mode := status.st_mode & access.mode_in(status.st_gid)) != status.st_mode & 0o666:
+        with suppress(PermissionError):  # FAT has no modes
+            os.fchmod(fd, mode)
+    sink = Sink(fd, name)
+    yield sink
+    sink.flush()
+    if replaces:
+        os.fsync(fd)  # a crash must not cost both the old file and the new
+
+
+def _hidden_beside(path: str) -> str:
+    return os.path.join(os.path.dirname(path), f".tracekit-{os.urandom(8).hex()}")
+
+
+def _replace_with_directory(staged: _Staged) -> None:
+    old = _hidden_beside(staged.path)
+    os.rename(staged.path, old)
+    try:
+        os.rename(staged.hidden, staged.path)
+    except OSError:
+        os.rename(old, staged.path)
+        raise
+    _remove(old)
+
+
+def _remove(path: str) -> None:
+    if os.path.isdir(path):
+        import shutil
+
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+
+
+def check_directory(name: str, force: bool, ours: Callable[[str], bool]) -> None:
+    """Fail now if a directory could not be put at `name` later."""
+    if _is_stream(name):
+        raise OutputError(f"{_shown(name)}: this output is a directory, so it needs a path")
+    path = os.path.realpath(name)
+    if not os.path.isdir(path):
+        check_target(name.rstrip("/"), force)
+        return
+    if not force:
+        raise OutputError(f"{name}: already exists; --force replaces it")
+
+    def unreadable(error: OSError) -> None:
+        raise OutputError(f"{error.filename}: {error.strerror}")
+
+    for parent, folders, files in os.walk(path, onerror=unreadable):
+        links = [each for each in folders if os.path.islink(os.path.join(parent, each))]
+        for file in sorted(files + links):
+            member = os.path.relpath(os.path.join(parent, file), path)
+            if not ours(member):
+                raise OutputError(
+                    f"{name}: holds {member!r}, which this job does not write, "
+                    "so even --force does not replace the directory"
+                )
 
 
 def check_target(name: str, force: bool) -> None:

@@ -17,6 +17,8 @@ from tracekit.errors import UsageError as UsageError
 from tracekit.version import __version__ as __version__
 
 _HOMES = {
+    "Event": "events.event",
+    "Gap": "events.gaps",
     "Saved": "api",
     "Trace": "api",
     "open": "api",
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
     from tracekit.api import Saved as Saved
     from tracekit.api import Trace as Trace
     from tracekit.api import open as open
+    from tracekit.events.event import Event as Event
+    from tracekit.events.gaps import Gap as Gap
     from tracekit.fixtures.builder import TraceBuilder as TraceBuilder
 else:
 

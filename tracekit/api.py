@@ -6,7 +6,7 @@ Those layers are imported where they are used, since a short job's time is mostl
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple, Self, overload
 
 from tracekit import containers
 from tracekit.io.output import Outputs, spool_directory
@@ -15,7 +15,12 @@ from tracekit.io.source import Path, Source
 from tracekit.transforms.convert import Form, convert
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from tracekit.containers import Recording
+    from tracekit.events.event import Event
+    from tracekit.events.gaps import Gap
+    from tracekit.model.batch import Batch
     from tracekit.model.times import Time, Timescale
 
 
@@ -142,6 +147,35 @@ class Trace:
         unchanged = self._recording is self._origin.recording
         with self._pool() as pool:
             return info(self._recording, self._origin.sources if unchanged else [], pool)
+
+    @overload
+    def events(self, *, gaps: Literal[False] = False) -> Iterator[Event]: ...
+    @overload
+    def events(self, *, gaps: bool) -> Iterator[Event | Gap]: ...
+    def events(self, *, gaps: bool = False) -> Iterator[Event | Gap]:
+        """Each event in time order. With `gaps`, also a `Gap` wherever events were lost."""
+        from tracekit.events.event import events, events_and_gaps
+
+        read = events_and_gaps if gaps else events
+        return read(containers.catalog(self._recording), self._ordered())
+
+    def write_events(
+        self, file: BinaryIO, *, json: bool = False, progress: Progress | None = None
+    ) -> list[str]:
+        """Write what `tracekit events` prints. Returns what a user should know about it."""
+        from tracekit.events.lines import write_lines, write_text
+
+        recording = self._recording
+        with self._pool(progress) as pool:
+            is_text = not json and write_text(containers.latency_text(recording, pool), file)
+            if is_text and not containers.has_events(recording, pool):
+                return []
+            batches = containers.ordered(recording, pool)
+            return write_lines(containers.catalog(recording), batches, pool, file, json)
+
+    def _ordered(self) -> Iterator[Batch]:
+        with self._pool() as pool:
+            yield from containers.ordered(self._recording, pool)
 
     def _pool(self, progress: Progress | None = None) -> Pool:
         return Pool(self._origin.threads, progress, self._origin.spool_dir)

@@ -77,3 +77,17 @@ def scan(recording: Recording, pool: Pool, task: "Callable[[Batch], T]") -> Iter
     from tracekit.tracedat import batches
 
     return batches.scan(recording, pool, task)
+
+
+def ordered(recording: Recording, pool: Pool) -> "Iterator[Batch]":
+    """Named batches in time order."""
+    from tracekit.tracedat import events
+
+    return events.ordered(recording, pool)
+
+
+def latency_text(recording: Recording, pool: Pool) -> Iterator[str]:
+    """What a latency tracer wrote in place of events, if one did."""
+    from tracekit.tracedat import events
+
+    return events.latency_text(recording, pool)

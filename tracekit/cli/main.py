@@ -22,6 +22,7 @@ COMMANDS = {
     "convert": "change the container, version or compression",
     "trim": "keep a window of time",
     "info": "show what a file holds",
+    "events": "print a line for each event",
 }
 _EXAMPLES = """examples:
   tracekit convert old.dat new.dat

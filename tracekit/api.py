@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from tracekit.events.event import Event
     from tracekit.events.gaps import Gap
     from tracekit.model.batch import Batch
+    from tracekit.model.selection import Ids, Names
     from tracekit.model.times import Time, Timescale
 
 
@@ -118,6 +119,40 @@ class Trace:
         with self._pool() as pool:
             return self._derive(trim(self._recording, request, pool, allow_empty))
 
+    def filter(
+        self,
+        events: Names | None = None,
+        *,
+        exclude_events: Names | None = None,
+        cpus: Ids | None = None,
+        pids: Ids | None = None,
+        tids: Ids | None = None,
+        comms: Names | None = None,
+        instances: Names | None = None,
+        where: Names | None = None,
+        allow_empty: bool = False,
+    ) -> Trace:
+        """The events that match every argument. Each takes one value, or several alternatives.
+
+        Unless `allow_empty`, this reads as far as the first match.
+        """
+        from tracekit.model.selection import Selection
+        from tracekit.transforms.filter import filter
+
+        selection = Selection.of(
+            events=events,
+            exclude_events=exclude_events,
+            cpus=cpus,
+            pids=pids,
+            tids=tids,
+            comms=comms,
+            instances=instances,
+            where=where,
+        )
+        with self._pool() as pool:
+            whole = self._origin.recording
+            return self._derive(filter(self._recording, selection, pool, allow_empty, whole))
+
     # Jobs
 
     def save(
@@ -176,6 +211,13 @@ class Trace:
     def _ordered(self) -> Iterator[Batch]:
         with self._pool() as pool:
             yield from containers.ordered(self._recording, pool)
+
+    def stats(self, *, progress: Progress | None = None) -> dict[str, Any]:
+        """Counts by event, CPU, task and time: the "stats" of `tracekit info --stats --json`."""
+        from tracekit.inspect.stats import stats
+
+        with self._pool(progress) as pool:
+            return stats(self._recording, pool)
 
     def _pool(self, progress: Progress | None = None) -> Pool:
         return Pool(self._origin.threads, progress, self._origin.spool_dir)

@@ -19,6 +19,7 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
     flags.add_running(parser)
     flags.add_window(parser)
+    flags.add_selection(parser)
 
 
 def run(args: Namespace) -> None:

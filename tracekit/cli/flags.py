@@ -12,6 +12,16 @@ if TYPE_CHECKING:
     from tracekit.api import Trace
 
 _WINDOW = ("start", "end", "duration", "last", "common_span")
+_SELECTION = {
+    "events": ("PAT", "keep events by name, system, system:name or glob"),
+    "exclude_events": ("PAT", "drop these events"),
+    "cpus": ("LIST", "keep CPUs, such as 0-3,7"),
+    "pids": ("LIST", "keep processes, with their threads"),
+    "tids": ("LIST", "keep single threads"),
+    "comms": ("PAT", "keep tasks by name or glob"),
+    "instances": ("NAME", "keep buffers; the main one is top"),
+    "where": ("EXPR", "keep events by their fields, in the kernel's syntax"),
+}
 
 
 def add_paths(parser: ArgumentParser, output: bool = True) -> None:
@@ -70,10 +80,28 @@ def window(args: Namespace) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value not in (None, False)}
 
 
+def add_selection(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "selection",
+        "Different flags must all match. Repeats of a flag, and comma lists, are\n"
+        "alternatives. A task's events include the switches and wakeups that name it.",
+    )
+    for name, (metavar, summary) in _SELECTION.items():
+        flag = "--" + name.removesuffix("s").replace("_", "-")
+        group.add_argument(flag, dest=name, action="append", metavar=metavar, help=summary)
+
+
+def selection(args: Namespace) -> dict[str, Any]:
+    """The selection flags that were given, as arguments of `Trace.filter`."""
+    return {name: value for name in _SELECTION if (value := getattr(args, name, None))}
+
+
 def narrowed(trace: Trace, args: Namespace) -> Trace:
     """The trace within the window and selection flags."""
     if request := window(args):
         trace = trace.trim(**request, allow_empty=args.allow_empty)
+    if request := selection(args):
+        trace = trace.filter(**request, allow_empty=args.allow_empty)
     return trace
 
 

@@ -1,7 +1,8 @@
-"""Show what a file holds. Only its headers and its two ends are read.
+"""Show what a file holds. Without --stats, only its headers and ends are read.
 
 examples:
   tracekit info trace.dat
+  tracekit info trace.dat --stats
   tracekit info trace.dat --json
 """
 
@@ -19,14 +20,18 @@ USAGE = "IN [flags]"
 def add_flags(parser: ArgumentParser) -> None:
     flags.add_paths(parser, output=False)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--stats", action="store_true", help="count by event, CPU, task and time")
     flags.add_running(parser)
     flags.add_window(parser)
+    flags.add_selection(parser)
 
 
 def run(args: Namespace) -> None:
-    with flags.open_input(args) as whole:
+    with flags.open_input(args) as whole, console.progress_bar(args) as progress:
         trace = flags.narrowed(whole, args)
         info = trace.info()
+        if args.stats:
+            info["stats"] = trace.stats(progress=progress)
     if args.json:
         console.print_json(info)
         return
@@ -37,6 +42,11 @@ def run(args: Namespace) -> None:
         for part in info["sections"]
     )
     console.print_table([("section", "stored", "plain"), *sizes], "<>>")
+    if args.stats:
+        from tracekit.cli.stats_view import print_stats
+
+        print()
+        print_stats(info["stats"], trace.timescale)
 
 
 def _about(*sections: dict[str, Any]) -> str:

@@ -21,6 +21,7 @@ from tracekit.version import __version__
 COMMANDS = {
     "convert": "change the container, version or compression",
     "trim": "keep a window of time",
+    "filter": "keep chosen events",
     "info": "show what a file holds",
     "events": "print a line for each event",
 }

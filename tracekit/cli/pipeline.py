@@ -17,6 +17,7 @@ def add_flags(parser: ArgumentParser) -> None:
     flags.add_paths(parser)
     flags.add_running(parser)
     flags.add_window(parser)
+    flags.add_selection(parser)
     flags.add_output(parser)
 
 

@@ -13,7 +13,7 @@ from typing import Generic, TypeVar, cast
 
 from tracekit.events.fields import make_plan
 from tracekit.events.tally import Tally
-from tracekit.events.tasks import _NAMING, IDLE
+from tracekit.events.tasks import IDLE, NAMING
 from tracekit.model.batch import Batch, column
 from tracekit.model.formats import Catalog, Field, Shape
 from tracekit.model.times import LAST_TIME
@@ -97,7 +97,7 @@ class Census:
         self._tallies: dict[int, Tally] = {}
         by_kind: dict[int, list[int]] = {}
         for kind, system, event in catalog.names():
-            naming = _NAMING.get(f"{system}:{event}") if names else None
+            naming = NAMING.get(f"{system}:{event}") if names else None
             grouping = _GROUPING.get(f"{system}:{event}", ()) if processes else ()
             if (naming or grouping) and kind <= 0xFFFF and (form := catalog.format(kind)):
                 fields = {field.name: field for field in form.fields}

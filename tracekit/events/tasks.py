@@ -7,7 +7,7 @@ Other events that name a task fill in until then, where trace-cmd would show `<.
 from __future__ import annotations
 
 from array import array
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import cython
 
@@ -27,7 +27,7 @@ IDLE = b"<idle>"
 
 # Whether the name is final, and the fields that hold a pid and its name.
 _PAIR = (("pid", "comm"),)
-_NAMING = {
+NAMING = {
     "sched:sched_switch": (True, (("prev_pid", "prev_comm"), ("next_pid", "next_comm"))),
     "sched:sched_wakeup": (True, _PAIR),
     "sched:sched_wakeup_new": (True, _PAIR),
@@ -48,7 +48,10 @@ _KERNEL_PIDS = 1 << 22
 @cython.final
 @cython.cclass
 class Namer:
-    """Names the batches of one pass, which must come in time order."""
+    """Names the batches of one pass, which must come in time order.
+
+    `more` finds further names. It is called at most once, when a task first lacks one.
+    """
 
     names: list[bytes]
     indexes: dict[bytes, int]
@@ -60,8 +63,15 @@ class Namer:
     rules: array[int]  # by kind: its first field in `plan`, the one past its last, and if final
     plan: array[int]  # a pid's field, then its name's
     big: cython.bint
+    more: Callable[[], Mapping[int, bytes]] | None
 
-    def __init__(self, catalog: Catalog, saved: Mapping[int, bytes]) -> None:
+    def __init__(
+        self,
+        catalog: Catalog,
+        saved: Mapping[int, bytes],
+        more: Callable[[], Mapping[int, bytes]] | None = None,
+    ) -> None:
+        self.more = more
         self.names = [UNKNOWN]
         self.indexes = {UNKNOWN: 0}
         self.entries = array("I")
@@ -73,7 +83,7 @@ class Namer:
         self.rules = array("i")
         fields: list[Field] = []
         for kind, system, event in catalog.names():
-            rule = _NAMING.get(f"{system}:{event}")
+            rule = NAMING.get(f"{system}:{event}")
             if rule and kind <= 0xFFFF and (form := catalog.format(kind)):
                 first = len(fields)
                 for pair in rule[1]:
@@ -122,6 +132,14 @@ class Namer:
                     elif task >> 22:
                         with cython.gil:
                             comm[i] = self.strays.get(task, 0) >> 1
+        if self.more is not None:
+            for i in range(rows):
+                if pid[i] >= 0 and not comm[i]:
+                    found, self.more = self.more(), None
+                    for number, name in found.items():
+                        if number >= self.known or not self.entry[number] & 1:
+                            self._learn(number, name, True)
+                    return self.name(batch)
         return batch._replace(comm=result, names=self.names)
 
     def _learn(self, pid: int, name: bytes, final: cython.bint) -> None:

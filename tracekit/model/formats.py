@@ -1,6 +1,6 @@
 """What the payloads of a trace mean, in terms that serve both containers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import NamedTuple, Protocol
 
@@ -70,6 +70,9 @@ class Catalog(Protocol):
 
     def format(self, kind: int) -> Format | None:
         """None if the trace has no usable format of this id."""
+
+    def task_names(self) -> Mapping[int, bytes]:
+        """The name that the recording lists for each thread, without regard to time."""
 
     def symbol(self, address: int) -> str | None:
         """The kernel function that holds `address`."""

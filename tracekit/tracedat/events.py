@@ -5,6 +5,7 @@ Every stream is open at once, so the more there are, the less is held of each.
 
 import codecs
 from collections.abc import Iterator
+from functools import partial
 
 from tracekit.errors import UnsupportedError
 from tracekit.events.order import merge
@@ -44,7 +45,8 @@ def ordered(trace: TraceDat, pool: Pool) -> Iterator[Batch]:
         return pool.map(task, blocks(index, stream), ahead=1)
 
     formats = catalog(trace)
-    namer = Namer(formats, formats.task_names())
+    more = partial(trace.dropped_names, pool) if trace.dropped_names else None
+    namer = Namer(formats, formats.task_names(), more)
     pool.begin(trace.weight())
     return map(namer.name, merge([batches(*each) for each in streams]))
 

@@ -4,7 +4,7 @@ Nothing here depends on the file version. Offsets, and the options that only hol
 to the reader and the writer.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -58,6 +58,8 @@ class TraceDat(NamedTuple):
     compression: str = "none"
     level: int | None = None  # if set, even chunks that could be moved are compressed anew
     access: Access = Access()
+    # Finds the task names that events dropped by a filter gave. For showing events; never saved.
+    dropped_names: Callable[[Pool], Mapping[int, bytes]] | None = None
 
     def streams(self) -> Iterator[tuple[int, Buffer, Stream]]:
         """Each stream of pages with its buffer and that buffer's index, in the order of ties."""

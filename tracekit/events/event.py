@@ -1,7 +1,8 @@
 """Events as Python objects.
 
 An event holds a copy of its own payload, so keeping one does not keep its batch. Its fields are
-decoded when they are first asked for.
+decoded when they are first asked for. Only derived text is made at once, since it needs the file,
+which may be closed by then.
 """
 
 from __future__ import annotations
@@ -83,7 +84,7 @@ def _iterate(catalog: Catalog, batches: Iterable[Batch], with_gaps: cython.bint)
                 if with_gaps:
                     yield gap_at(catalog, batch, i)
                 continue
-            decoder = decoders.get(kind[i])
+            decoder: _Decoder | None = decoders.get(kind[i])
             if decoder is None:
                 decoder = decoders[kind[i]] = _Decoder(kinds.describe(kind[i]), catalog)
             event: Event = Event.__new__(Event)
@@ -96,6 +97,8 @@ def _iterate(catalog: Catalog, batches: Iterable[Batch], with_gaps: cython.bint)
             event._lost = lost.get(i) if lost else None
             event._decoder = decoder
             event._fields = None
+            if decoder.derived is not None:
+                event._text = decoder.derived.compute(event.payload)
             yield event
 
 
@@ -153,10 +156,9 @@ class _Decoder:
                 at += item_size(self.plan, field)
             values[self.names[field]] = items
         if self.derived is not None:
-            text = self.derived.compute(payload)
-            if text is None:
+            if event._text is None:
                 raise self.fault(event, self.derived.name)
-            values[self.derived.name] = decode(text)
+            values[self.derived.name] = decode(event._text)
         return values
 
     @cython.cfunc
@@ -187,8 +189,12 @@ class Event:
     instance = cython.declare(str, visibility="readonly")
     payload = cython.declare(bytes, visibility="readonly")
     _lost: Gap | None
+    _text: bytes | None
     _decoder: _Decoder
     _fields: dict[str, Any] | None
+
+    def __init__(self) -> None:
+        raise TypeError("events come from Trace.events(); to make one, use TraceBuilder")
 
     @property
     def system(self) -> str:

@@ -14,6 +14,7 @@ from tracekit.model.batch import Batch
 from tracekit.model.formats import Catalog
 from tracekit.model.text import printable, show_numbers
 
+_MOST_AHEAD = 4  # batches; more would only wait for the one thread that merges and writes
 _MOST_LEARNT = 4 << 20  # a trace can name tasks and addresses without end
 
 
@@ -37,7 +38,7 @@ def write_lines(
 
     jobs = ((batch, gaps.before(batch)) for batch in batches)
     faults = 0
-    for lines, faulty in pool.map(task, jobs, ahead=pool.threads + 1):
+    for lines, faulty in pool.map(task, jobs, ahead=min(pool.threads + 1, _MOST_AHEAD)):
         _write(file, lines)
         faults += faulty
     notes = []

@@ -138,8 +138,8 @@ def _number(value: int, flags: bytes, width: int, precision: int, code: bytes) -
     prefix = b""
     if code in b"di":
         prefix = b"-" if value < 0 else b"+" if b"+" in flags else b" " if b" " in flags else b""
-    elif b"#" in flags and code != b"u":
-        prefix = b"0" + code if code != b"o" else b"0" if value else b""
+    elif b"#" in flags and value and code != b"u":
+        prefix = b"0" if code == b"o" else b"0" + code
     if b"0" in flags and b"-" not in flags:
         precision = max(precision, width - len(prefix))
     return prefix + ((b"%" + code) % abs(value)).zfill(precision)

@@ -44,6 +44,7 @@ else:
 DECIMAL = cython.declare(cython.int, Op.DECIMAL)
 HEX = cython.declare(cython.int, Op.HEX)
 SYMBOL = cython.declare(cython.int, Op.SYMBOL)
+CONSTANT = cython.declare(cython.int, Op.CONSTANT)
 STRING = cython.declare(cython.int, Op.STRING)
 MESSAGE = cython.declare(cython.int, Op.MESSAGE)
 DERIVED = cython.declare(cython.int, Op.DERIVED)
@@ -294,7 +295,7 @@ class Renderer:
     @cython.exceptval(-1, check=False)
     def number(self, op: cython.int, field: cython.Py_ssize_t, at: cython.Py_ssize_t) -> cython.int:
         value: cython.ulonglong = integer(self.data, at, self.plan, field, self.big)
-        if op == SYMBOL:
+        if op >= SYMBOL:
             return self.stored(self.recall(op, value))
         if op == HEX:
             self.out.hex(value)
@@ -384,7 +385,9 @@ class Renderer:
             return self.texts.add(style.task(self.batch.names[key >> 32], number))
         if op == INSTANCE:
             return self.texts.add(style.instance(style.catalog.instances[key]))
-        return self.texts.add(style.cpu(number) if op == CPU else style.symbol(key))
+        if op == CPU:
+            return self.texts.add(style.cpu(number))
+        return self.texts.add(style.symbol(key) if op == SYMBOL else style.constant(key))
 
     def _compile(self, kind: int) -> int:
         """Add a kind's steps, and give where they start and end."""

@@ -17,22 +17,27 @@ from tracekit.model.formats import Catalog, Field, Shape
 from tracekit.model.rows import rows_of_kind
 from tracekit.model.text import printable
 
+_CODE_ADDRESS = r"(parent_)?ip|func(tion)?|call(er|_site|chain)|__probe_(ip|func|ret_ip)"
+
 
 class Op(IntEnum):
-    DECIMAL = 0  # of the step's field, as are the next three; for an array, of each item
+    # Of the step's field; for an array, of each item.
+    DECIMAL = 0
     HEX = 1
     SYMBOL = 2
-    STRING = 3
-    MESSAGE = 4  # a string without its last newline
-    DERIVED = 5
-    TIME = 6
-    SECONDS = 7
-    TASK = 8
-    CPU = 9
-    INSTANCE = 10
-    MARK = 11  # the row's note of lost events, if it has one
-    FAULT = 12  # the step's text, only if a field of this row lay outside its record
-    TEXT = 13
+    CONSTANT = 3  # the kernel string that it points to
+    STRING = 4
+    MESSAGE = 5  # a string without its last newline
+    # Of the row.
+    DERIVED = 6
+    TIME = 7
+    SECONDS = 8
+    TASK = 9
+    CPU = 10
+    INSTANCE = 11
+    MARK = 12  # its note of lost events, if it has one
+    FAULT = 13  # only the step's text, and that only if a field lay outside the record
+    TEXT = 14
 
 
 class Step(NamedTuple):
@@ -66,6 +71,10 @@ class Style(ABC):
     def symbol(self, address: int) -> str:
         return self.escape(self.catalog.symbol(address) or f"{address:#x}")
 
+    def constant(self, address: int) -> str:
+        text = self.catalog.printk(address)
+        return f"{address:#x}" if text is None else self.escape(decode(text))
+
 
 class Text(Style):
     """Like `trace-cmd report -R -t`."""
@@ -73,7 +82,6 @@ class Text(Style):
     quote = ""
     outside = "<error: outside the record>"
     trims = True
-    _CODE = ("ip", "parent_ip", "func", "function", "caller", "call_site", "callchain")
 
     def steps(self, kind: Kind) -> Iterator[Step]:
         yield Step("", Op.INSTANCE)
@@ -99,8 +107,10 @@ class Text(Style):
         if field.signed:
             return Op.DECIMAL
         wide = size == 8 or (size == 4 and re.search(r"long|\*", field.declaration))
-        if wide and field.name in self._CODE:
+        if wide and re.fullmatch(_CODE_ADDRESS, field.name):
             return Op.SYMBOL
+        if field.declaration == "const char *" and kind.system != "syscalls":
+            return Op.CONSTANT
         in_hex = rf"\b{re.escape(field.name)}(=|: ?| )(0x)?%[#0-9.]*[hlLz]*[xXp]"
         if "*" in field.declaration or field.name == "addr" or re.search(in_hex, kind.print_format):
             return Op.HEX

@@ -17,6 +17,7 @@ _FIELD = re.compile(
     r"(?:\s*signed:\s*([0-9]))?"
 )
 _SIZES = {"char": 1, "bool": 1, "short": 2, "int": 4, "unsigned": 4, "pid_t": 4}
+_MOST_STRINGS = 1024  # the kernel allows 64
 _LONGS = {"long", "size_t", "ssize_t", "cpumask_t", "*"}
 _PLACES = {"__data_loc": Place.DATA_LOC, "__rel_loc": Place.REL_LOC}
 
@@ -41,7 +42,7 @@ def parse_format(system: str, text: bytes, long_size: int) -> Format | None:
             field = match and _field(match, long_size)
             if not field:
                 return None
-            fields.append(_corrected(name, field, fields) if system == "ftrace" else field)
+            fields += _apart(_corrected(name, field, fields) if system == "ftrace" else field)
     return Format(kind, system, name, tuple(fields), print_format.strip())
 
 
@@ -59,7 +60,7 @@ def _field(match: re.Match[str], long_size: int) -> Field | None:
     words = [word for word in words if word not in ("const", "volatile")]
 
     if words and words[0] in _PLACES:
-        if size not in (2, 4):
+        if size != 2 and (size % 4 or not 0 < size <= 4 * _MOST_STRINGS):
             return None
         place = _PLACES[words.pop(0)]
         words = words or ["char"]  # the first kernels to have it gave no type
@@ -80,6 +81,16 @@ def _field(match: re.Match[str], long_size: int) -> Field | None:
         elif size % item:
             item = 1
     return Field(name, Shape.ARRAY, place, offset, size, signed, item, c_type)
+
+
+def _apart(field: Field) -> list[Field]:
+    """A probe's array of strings is a row of locations: the fields `name[0]`, `name[1]`, ..."""
+    if field.place not in _PLACES.values() or field.size <= 4:
+        return [field]
+    return [
+        field._replace(name=f"{field.name}[{index}]", offset=field.offset + 4 * index, size=4)
+        for index in range(field.size // 4)
+    ]
 
 
 def _corrected(event: str, field: Field, earlier: list[Field]) -> Field:

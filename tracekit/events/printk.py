@@ -4,11 +4,20 @@ Each argument lies at the next multiple of its size, or of 4 if it is wider. A s
 with its NUL, unaligned, and so does what a `%p` extension such as `%pI4` made of its pointer.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+import cython
+
 from tracekit.io.structs import encode
+
+if cython.compiled:
+    from cython.cimports.tracekit.io.raw import load, to_signed, u8s
+else:
+    from tracekit.io.raw import load, to_signed, u8s
 
 WIDEST = 256  # a larger width or precision is cut to this
 
@@ -27,80 +36,105 @@ class Machine(NamedTuple):
     symbol: Callable[[int], str | None]
 
 
-class _Conversion(NamedTuple):
-    before: bytes
-    flags: bytes
-    width: int | None  # None if an argument gives it
-    precision: int | None  # likewise; -1 if there is none
-    size: int
-    code: bytes
-    plain: bytes  # for an integer that Python formats as C does, the way to ask for it
-
-
+@cython.final
+@cython.cclass
 class Template:
-    """A parsed format."""
+    """A parsed format. Python's `%` does all that it does as C would, which is most."""
+
+    machine: Machine
+    big: cython.bint
+    conversions: list[_Conversion]
+    text: bytes
 
     def __init__(self, text: bytes, machine: Machine) -> None:
-        self._machine = machine
-        self._conversions = []
+        self.machine = machine
+        self.big = machine.byte_order == "big"
+        self.conversions = []
+        parts: list[bytes] = []
         at = 0
         for match in _CONVERSION.finditer(text):
-            flags, width, precision, length, code = match.groups()
-            plain = code in b"diuxX" and precision is None and flags in (b"", b"0", b"-")
-            self._conversions.append(
-                _Conversion(
-                    text[at : match.start()],
-                    flags,
-                    _bound(width),
-                    -1 if precision is None else _bound(precision),
-                    1 if code == b"c" else _SIZES.get(length, machine.long_size),
-                    code,
-                    b"%%%b%d%b" % (flags, _bound(width) or 1, code)
-                    if plain and width != b"*"
-                    else b"",
-                )
-            )
+            each: _Conversion = _Conversion(match, machine.long_size)
+            self.conversions.append(each)
+            parts += text[at : match.start()].replace(b"%", b"%%"), each.spelling
             at = match.end()
-        self._rest = text[at:]
+        self.text = b"".join(parts) + text[at:].replace(b"%", b"%%")
 
     def fill(self, arguments: bytes) -> bytes | None:
         """None if the arguments end too soon."""
-        reader = _Reader(arguments, self._machine)
-        parts = []
+        reader: _Reader = _Reader.__new__(_Reader)
+        reader.held, reader.data, reader.at, reader.big = arguments, u8s(arguments), 0, self.big
+        values: list[object] = []
+        each: _Conversion
         try:
-            for each in self._conversions:
-                parts.append(each.before)
-                if each.plain:
-                    parts.append(each.plain % reader.integer(each.size, each.code in b"di"))
+            for each in self.conversions:
+                if each.is_number:
+                    values.append(reader.integer(each.size, each.has_sign))
+                elif each.is_string:
+                    values.append(reader.string())
                 else:
-                    parts.append(_convert(each, reader))
+                    values.append(_convert(each, reader, self.machine))
         except EOFError:
             return None
-        return b"".join(parts) + self._rest
+        return self.text % tuple(values)
 
 
+@cython.final
+@cython.cclass
+class _Conversion:
+    flags: bytes
+    width: int | None  # None if an argument gives it
+    precision: int | None  # likewise; -1 if there is none
+    size: cython.Py_ssize_t
+    has_sign: cython.bint
+    code: bytes
+    spelling: bytes  # for Python, which is given a number, a string, or else the finished text
+    is_number: cython.bint
+    is_string: cython.bint
+
+    def __init__(self, match: re.Match[bytes], long_size: int) -> None:
+        self.flags, width, precision, length, self.code = match.groups()
+        self.width = _bound(width)
+        self.precision = -1 if precision is None else _bound(precision)
+        self.size = _SIZES.get(length, long_size)
+        self.has_sign = self.code in b"di"
+        plain = self.flags in (b"", b"0", b"-") and width != b"*" and precision is None
+        self.is_number = plain and self.code in b"diuxX"
+        self.is_string = plain and self.code == b"s"
+        self.spelling = b"%b"
+        if self.is_number or self.is_string:
+            self.spelling = b"%" + self.flags + (b"%d" % self.width if self.width else b"")
+            self.spelling += self.code
+
+
+@cython.final
+@cython.cclass
 class _Reader:
-    def __init__(self, data: bytes, machine: Machine) -> None:
-        self.data = data
-        self.machine = machine
-        self.at = 0
+    held: bytes
+    data: cython.p_uchar
+    at: cython.Py_ssize_t
+    big: cython.bint
 
-    def integer(self, size: int, signed: bool = False) -> int:
-        start = self.at + -self.at % (size if size < 4 else 4)
+    @cython.cfunc
+    def integer(self, size: cython.Py_ssize_t, has_sign: cython.bint) -> int:
+        start: cython.Py_ssize_t = self.at + (-self.at & min(size, 4) - 1)
         self.at = start + size
-        if self.at > len(self.data):
+        if self.at > len(self.held):
             raise EOFError
-        return int.from_bytes(self.data[start : self.at], self.machine.byte_order, signed=signed)
+        if has_sign:
+            return to_signed(load(self.data, start, size, self.big), size)
+        return load(self.data, start, size, self.big)
 
+    @cython.cfunc
     def string(self) -> bytes:
-        start, self.at = self.at, self.data.find(0, self.at) + 1
+        start: cython.Py_ssize_t = self.at
+        self.at = self.held.find(b"\0", start) + 1
         if not self.at:
             raise EOFError
-        return self.data[start : self.at - 1]
+        return self.held[start : self.at - 1]
 
     def at_text(self) -> bool:
-        """Before Linux 4.16 every `%p` kept just its pointer, and a file does not say which."""
-        text, ended, _ = self.data[self.at :].partition(b"\0")
+        """Older kernels kept just the pointer for every `%p`, and a file does not say which."""
+        text, ended, _ = self.held[self.at :].partition(b"\0")
         return bool(ended) and text.isascii() and text.decode().isprintable()
 
 
@@ -108,28 +142,30 @@ def _bound(number: bytes) -> int | None:
     return None if number == b"*" else min(int(number or 0), WIDEST)
 
 
-def _convert(each: _Conversion, reader: _Reader) -> bytes:
-    _, flags, width, precision, size, code, _ = each
+@cython.cfunc
+def _convert(each: _Conversion, reader: _Reader, machine: Machine) -> bytes:
+    flags, width, precision, code = each.flags, each.width, each.precision, each.code
     if width is None:
-        width = reader.integer(4, signed=True)
+        width = reader.integer(4, True)
         flags += b"-" if width < 0 else b""
         width = min(abs(width), WIDEST)
     if precision is None:
-        precision = max(reader.integer(4, signed=True), 0)
+        precision = max(reader.integer(4, True), 0)
     if code == b"%":
         return code
     if code == b"s":
-        text = reader.string()[: None if precision < 0 else precision]
+        text = reader.string()
+        text = text if precision < 0 else text[:precision]
     elif code == b"c":
-        text = bytes([reader.integer(1)])
-    elif code[:1] != b"p":
-        value = reader.integer(size, code in b"di")
+        text = bytes([reader.integer(1, False)])
+    elif not code.startswith(b"p"):
+        value = reader.integer(each.size, each.has_sign)
         text = _number(value, flags, width, min(precision, WIDEST), code)
     elif (code[:2] not in _BY_VALUE or code.startswith(b"pfw")) and reader.at_text():
         return reader.string()  # the kernel has applied the width
     else:
-        address = reader.integer(reader.machine.long_size)
-        name = reader.machine.symbol(address) if code[:2] in _SYMBOLIC else None
+        address = reader.integer(machine.long_size, False)
+        name = machine.symbol(address) if code[:2] in _SYMBOLIC else None
         text = encode(name) if name else b"%#x" % address
     return text.ljust(width) if b"-" in flags else text.rjust(width)
 

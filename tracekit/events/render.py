@@ -7,7 +7,7 @@ copied from a store. A renderer learns as it goes, so each thread needs its own.
 from __future__ import annotations
 
 from array import array
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import cython
 
@@ -159,6 +159,8 @@ class Renderer:
     kinds: Kinds
     big: cython.bint
     quote: cython.uchar
+    trims: cython.bint
+    derived: dict[int, Callable[[bytes], bytes | None]]  # by kind
     outside: cython.longlong  # a span of `texts`, as the other long longs are
     escapes: cython.p_longlong  # by ASCII code; 0 if it stands for itself
     out: _Buffer
@@ -186,6 +188,8 @@ class Renderer:
         self.kinds = kinds
         self.big = style.catalog.big_endian
         self.quote = ord(style.quote or "\0")
+        self.trims = style.trims
+        self.derived = {}
         self.out, self.texts = _Buffer(), _Buffer()
         self.outside = self.texts.add(style.outside)
         self.held = [column("q", 128), bytearray(SLOTS), column("Q", SLOTS), column("q", SLOTS)]
@@ -253,7 +257,7 @@ class Renderer:
                         self.stored(self.recall(op, buffer[i]))
                     elif op == DERIVED or (op == MARK and self.marked[i]):
                         with cython.gil:
-                            self._ask(op, i)
+                            self.ask(op, i, kind[i], offset[i], size[i])
                 faults += self.faulty
         return bytes(memoryview(out.held)[: out.at]), faults
 
@@ -276,7 +280,7 @@ class Renderer:
         if op >= STRING:
             if op == MESSAGE and end > at and self.data[end - 1] == ord("\n"):
                 end -= 1
-            return self.string(at, end)
+            return self.string(self.data, at, end)
         if shape_of(self.plan, field) != ARRAY:
             return self.number(op, field, at)
         self.out.byte(ord("["))
@@ -309,8 +313,9 @@ class Renderer:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def string(self, at: cython.Py_ssize_t, end: cython.Py_ssize_t) -> cython.int:
-        data: cython.p_uchar = self.data
+    def string(
+        self, data: cython.p_uchar, at: cython.Py_ssize_t, end: cython.Py_ssize_t
+    ) -> cython.int:
         if self.quote:
             self.out.byte(self.quote)
         plain: cython.Py_ssize_t = at
@@ -322,7 +327,7 @@ class Renderer:
             at += 1
         self.out.put(data, plain, at - plain)
         if at < end:
-            self.not_ascii(at, end)
+            self.not_ascii(data, at, end)
         if self.quote:
             self.out.byte(self.quote)
         return 0
@@ -330,9 +335,11 @@ class Renderer:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def not_ascii(self, at: cython.Py_ssize_t, end: cython.Py_ssize_t) -> cython.int:
+    def not_ascii(
+        self, data: cython.p_uchar, at: cython.Py_ssize_t, end: cython.Py_ssize_t
+    ) -> cython.int:
         with cython.gil:
-            self.out.add(self.style.escape(decode(self.batch.data[at:end])))
+            self.out.add(self.style.escape(decode(_bytes(data, at, end))))
         return 0
 
     @cython.cfunc
@@ -392,7 +399,12 @@ class Renderer:
     def _compile(self, kind: int) -> int:
         """Add a kind's steps, and give where they start and end."""
         start: cython.longlong = len(self.all_steps)
-        steps = [Step("", Op.MARK)] if kind == LOST else self.style.steps(self.kinds.describe(kind))
+        steps = [Step("", Op.MARK)]
+        if kind != LOST:
+            described = self.kinds.describe(kind)
+            steps = list(self.style.steps(described))
+            if described.derived:
+                self.derived[kind] = described.derived.compute
         for step in steps:
             span: cython.longlong = self.texts.add(step.before)
             self.all_steps.extend((span_start(span), span_size(span), step.op, self.field_count))
@@ -403,16 +415,26 @@ class Renderer:
         self.plan = i32s(self.all_plans)
         return start << 32 | len(self.all_steps)
 
-    def _ask(self, op: cython.int, row: int) -> None:
+    @cython.cfunc
+    def ask(
+        self,
+        op: cython.int,
+        row: cython.Py_ssize_t,
+        kind: cython.uint,
+        start: cython.Py_ssize_t,
+        size: cython.Py_ssize_t,
+    ) -> None:
         if op == MARK:
             self.out.add(self.marks[row])
             return
-        derived = self.kinds.describe(self.batch.kind[row]).derived
-        text = derived.compute(self.batch.payload(row)) if derived else None
+        text: bytes | None = self.derived[kind](_bytes(self.data, start, start + size))
         if text is None:
             self.faulty = True
             self.stored(self.outside)
-            return
-        style = self.style
-        text = text.removesuffix(b"\n") if style.trims else text
-        self.out.add(style.quote + style.escape(decode(text)) + style.quote)
+        else:
+            self.string(u8s(text), 0, len(text) - (self.trims and text.endswith(b"\n")))
+
+
+@cython.cfunc
+def _bytes(data: cython.p_uchar, start: cython.Py_ssize_t, end: cython.Py_ssize_t) -> bytes:
+    return bytes(data[start:end])  # type: ignore[index]

@@ -17,7 +17,7 @@ _FIELD = re.compile(
     r"(?:\s*signed:\s*([0-9]))?"
 )
 _SIZES = {"char": 1, "bool": 1, "short": 2, "int": 4, "unsigned": 4, "pid_t": 4}
-_MOST_STRINGS = 1024  # the kernel allows 64
+_MOST_STRINGS = 64  # in a probe's array, as in the kernel
 _LONGS = {"long", "size_t", "ssize_t", "cpumask_t", "*"}
 _PLACES = {"__data_loc": Place.DATA_LOC, "__rel_loc": Place.REL_LOC}
 
@@ -97,7 +97,7 @@ def _corrected(event: str, field: Field, earlier: list[Field]) -> Field:
     """The tracer's own events whose declarations are not what their records hold."""
     if event in STACKS and field.name == "caller" and field.shape == Shape.ARRAY:
         # Older kernels leave stale entries after those that `size` counts.
-        counts = (each.offset for each in earlier if (each.name, each.size) == ("size", 4))
+        counts = (each.offset for each in earlier[:16] if (each.name, each.size) == ("size", 4))
         return field._replace(place=Place.TAIL, used=next(counts, -1))
     if event == "raw_data" and field.name == "buf":
         return field._replace(shape=Shape.ARRAY, signed=False)

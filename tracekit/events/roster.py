@@ -27,9 +27,6 @@ CLONE_THREAD = 0x10000
 _GROUPING: dict[str, tuple[tuple[str | None, str | None, str | None], ...]] = {
     "task:task_newtask": (("pid", None, "clone_flags"),),
     "ftrace:user_stack": ((None, "tgid", None),),
-    "sched:sched_process_exec": (("old_pid", "pid", None),),
-    "sched:sched_move_numa": (("pid", "tgid", None),),
-    "sched:sched_swap_numa": (("src_pid", "src_tgid", None), ("dst_pid", "dst_tgid", None)),
 }
 
 
@@ -83,9 +80,6 @@ class Roster:
         for tid, _, _ in found:  # grows: a thread's threads are of the same process
             found += members.pop(tid, ())
         return found
-
-    def all_names(self) -> set[bytes]:
-        return {*self.listed.values(), *(name for name, _ in self.names.spans())}
 
 
 class Census:

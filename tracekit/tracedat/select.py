@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
+from tracekit.events.fields import kinds_in
 from tracekit.events.match import Follower, Matcher, Verdict
 from tracekit.events.patterns import find_instances
 from tracekit.events.roster import Census
@@ -24,6 +25,15 @@ from tracekit.tracedat.chunks import CHUNK_BYTES
 from tracekit.tracedat.model import Buffer, Stream, TraceDat
 
 _FEW_STREAMS = 8  # past this many read at once, each is read in small parts
+_OWN_PAGES = 64  # a block that keeps about this many is packed on the pool, apart from the others
+
+
+class _Kept(NamedTuple):
+    """What stays of a block."""
+
+    batch: Batch
+    weight: int = 0
+    pages: bytes | None = None
 
 
 class _Start(NamedTuple):
@@ -79,7 +89,8 @@ class Selector:
         pool.begin(self._chosen.weight())
         for index, _, stream in self._chosen.streams():
             start, follower = _Start(), Follower()
-            for block, kept in self._kept(index, stream.cpu, stream.blocks(pool), follower, pool):
+            found = self._kept(index, stream.cpu, stream.blocks(pool), follower, pool)
+            for kept, weight, _pages in found:
                 if any(kind != LOST for kind in kept.kind):
                     self._starts[index, stream.cpu] = start
                     return True
@@ -87,7 +98,7 @@ class Selector:
                 if kept.rows:
                     (page,) = pack([*marks, kept], self._walker.forms[index])
                     marks = (self._walker(page, index, stream.cpu),)
-                start = _Start(start.blocks + 1, start.weight + block.weight, follower.fates, marks)
+                start = _Start(start.blocks + 1, start.weight + weight, follower.fates, marks)
             self._starts[index, stream.cpu] = start._replace(is_all=True)
         return False
 
@@ -102,41 +113,61 @@ class Selector:
             # A job in time order reads every stream at once, so each must hold little.
             crowded = self._reading > _FEW_STREAMS
             source = (p for block in blocks for p in block.parts(form.size)) if crowded else blocks
-            packer = Packer(form, CHUNK_BYTES if crowded else BLOCK_BYTES)
             found = self._kept(index, stream.cpu, source, Follower(start.fates), pool)
-            for batch in chain(start.marks, (kept for _, kept in found)):
-                yield from map(Memory, packer.add(batch))
-            if data := packer.finish():
-                del packer
-                yield Memory(data)
+            packer = Packer(form, CHUNK_BYTES if crowded else BLOCK_BYTES)
+            yield from map(Memory, _packed(chain(map(_Kept, start.marks), found), packer))
         finally:
             self._reading -= 1
 
     def _kept(
         self, index: int, cpu: int, blocks: Iterable[Block], follower: Follower, pool: Pool
-    ) -> Iterator[tuple[Block, Batch]]:
-        def judge(block: Block) -> tuple[Block, Batch, Verdict]:
+    ) -> Iterator[_Kept]:
+        def judge(block: Block) -> tuple[_Kept, Verdict]:
             batch = self._walker(block, index, cpu)
             verdict = self._matcher.judge(batch)
-            return block, batch if verdict.unsettled else take(batch, verdict.mask), verdict
+            if verdict.unsettled:
+                return _Kept(batch, block.weight), verdict
+            kept, pages = take(batch, verdict.mask), None
+            plenty = kept.rows * block.size >= _OWN_PAGES * form.size * max(batch.rows, 1)
+            if plenty and kept.kind[-1] != LOST:
+                packer = Packer(form, 2 * block.size)
+                pages = b"".join([*packer.add(kept), packer.finish()])
+            return _Kept(kept, block.weight, pages), verdict
 
-        for block, batch, verdict in pool.map(judge, blocks, ahead=self._reading > 1):
+        form = self._walker.forms[index]
+        for kept, verdict in pool.map(judge, blocks, ahead=self._reading > 1):
             mask = follower.mask(verdict)
-            pool.advance(block.weight)
-            yield block, take(batch, mask) if verdict.unsettled else batch
+            pool.advance(kept.weight)
+            yield kept._replace(batch=take(kept.batch, mask)) if verdict.unsettled else kept
 
     def _inform(self, pool: Pool) -> None:
-        """Tell the matcher of the trace's tasks, which takes a pass over every stream."""
+        """Tell the matcher of the trace's tasks, which may take a pass over every stream."""
         if self._informed:
             return
         catalog, matcher = self._catalog, self._matcher
         census = Census(catalog, matcher.needs_names, matcher.needs_threads)
-        # A thread's birth is told only once, perhaps before the cut.
-        births = matcher.needs_threads and any(n == "task_newtask" for _, _, n in catalog.names())
-        self._take(census, self._whole if self._whole and births else self._trace, pool)
+        kinds = {f"{system}:{name}": kind for kind, system, name in catalog.names()}
+        if matcher.needs_threads and "task:task_newtask" in kinds:
+            # A thread's birth is told only once, perhaps before the cut.
+            self._take(census, self._whole or self._trace, pool)
+        elif matcher.needs_names or self._opens_with(kinds.get("ftrace:user_stack"), pool):
+            self._take(census, self._trace, pool)
         roster = census.roster(catalog.task_names() if matcher.needs_names else None)
         self._matcher = Matcher(catalog, self._selection, roster)
         self._informed = True
+
+    def _opens_with(self, kind: int | None, pool: Pool) -> bool:
+        """Whether the first block of any stream holds this kind.
+
+        Every trace has the format of user stacks. They are turned on for a whole buffer and then
+        follow nearly every event, so this tells whether a pass would find any.
+        """
+        firsts = (
+            (block, index, stream.cpu)
+            for index, _, stream in self._trace.streams()
+            for block in islice(stream.blocks(pool), 1)
+        )
+        return any(pool.map(lambda at: kind in kinds_in(self._walker(*at)), firsts))
 
     def _task_names(self, pool: Pool) -> dict[int, bytes]:
         census = Census(batches.catalog(self._trace), processes=False)
@@ -148,3 +179,14 @@ class Selector:
             for _ in batches.scan(trace, pool, census.add):
                 pass
             pool.begin(self._chosen.weight())
+
+
+def _packed(found: Iterable[_Kept], packer: Packer) -> Iterator[bytes]:
+    marked = False  # a mark waits in the packer, to open the page of the next event
+    for kept in found:
+        if kept.pages and not marked:
+            yield from filter(None, (packer.finish(), kept.pages))
+        elif kept.batch.rows:
+            yield from packer.add(kept.batch)
+            marked = kept.batch.kind[-1] == LOST
+    yield from filter(None, (packer.finish(),))

@@ -162,3 +162,17 @@ def test_blocks_packed_apart_join_up_with_the_others(tmp_path, small_blocks, mon
     kept = [time for _, _, time, _ in rows_of(tmp_path / "out")]
     assert kept == [*range(20), *range(301, 900), 911, *range(911, 2000)]
     assert "CPU:0 [7 EVENTS DROPPED]" in report(tmp_path / "out")
+
+
+def test_a_filter_of_a_filter_of_many_streams(monkeypatch):
+    monkeypatch.setattr("tracekit.tracedat.select.BLOCK_BYTES", 4096)
+    builder = Ticks(cpus=10)
+    for cpu in range(9):
+        builder.ticks([0], cpu)
+    trace = builder.ticks(range(1000), 9).build().filter("tick").filter(where="n > 1000")
+    assert [event.time for event in trace.events()] == list(range(992, 1000))
+
+
+def test_a_vendors_list_of_threads():
+    builder = toy_builder([row("tick", 11), row("tick", 12)]).option(8, b"11 10\n12 12\n\0")
+    assert times(builder.build().filter(pids=10)) == [0]

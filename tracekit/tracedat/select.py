@@ -5,8 +5,9 @@ matched on the pool, and what stays is packed into fresh pages. A buffer that is
 an empty one, with its statistics: trace-cmd indents a report by the longest buffer's name.
 """
 
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, starmap
 from typing import NamedTuple
 
 from tracekit.events.fields import kinds_in
@@ -17,11 +18,11 @@ from tracekit.events.sieve import FIRST_FATES
 from tracekit.ftrace.pack import Packer, pack
 from tracekit.io.pool import Pool
 from tracekit.model.batch import LOST, Batch
-from tracekit.model.blocks import BLOCK_BYTES, Block, Memory
+from tracekit.model.blocks import BLOCK_BYTES, PART_BYTES, Block, Memory
 from tracekit.model.rows import take
 from tracekit.model.selection import Numbers, Selection
 from tracekit.tracedat import batches, span
-from tracekit.tracedat.chunks import CHUNK_BYTES
+from tracekit.tracedat.layout import Id
 from tracekit.tracedat.model import Buffer, Stream, TraceDat
 
 _FEW_STREAMS = 8  # past this many read at once, each is read in small parts
@@ -88,11 +89,11 @@ class Selector:
         self._inform(pool)
         pool.begin(self._chosen.weight())
         for index, _, stream in self._chosen.streams():
-            start, follower = _Start(), Follower()
-            found = self._kept(index, stream.cpu, stream.blocks(pool), follower, pool)
-            for kept, weight, _pages in found:
+            start, follower, blocks = _Start(), Follower(), stream.blocks(pool)
+            for kept, weight, _pages in self._kept(index, stream.cpu, blocks, follower, pool):
                 if any(kind != LOST for kind in kept.kind):
-                    self._starts[index, stream.cpu] = start
+                    if isinstance(blocks, Sequence):  # else they may be cut otherwise next time
+                        self._starts[index, stream.cpu] = start
                     return True
                 marks = start.marks
                 if kept.rows:
@@ -114,7 +115,7 @@ class Selector:
             crowded = self._reading > _FEW_STREAMS
             source = (p for block in blocks for p in block.parts(form.size)) if crowded else blocks
             found = self._kept(index, stream.cpu, source, Follower(start.fates), pool)
-            packer = Packer(form, CHUNK_BYTES if crowded else BLOCK_BYTES)
+            packer = Packer(form, PART_BYTES if crowded else BLOCK_BYTES)
             yield from map(Memory, _packed(chain(map(_Kept, start.marks), found), packer))
         finally:
             self._reading -= 1
@@ -134,11 +135,14 @@ class Selector:
                 pages = b"".join([*packer.add(kept), packer.finish()])
             return _Kept(kept, block.weight, pages), verdict
 
-        form = self._walker.forms[index]
-        for kept, verdict in pool.map(judge, blocks, ahead=self._reading > 1):
+        def settle(kept: _Kept, verdict: Verdict) -> _Kept:
             mask = follower.mask(verdict)
             pool.advance(kept.weight)
-            yield kept._replace(batch=take(kept.batch, mask)) if verdict.unsettled else kept
+            return kept._replace(batch=take(kept.batch, mask)) if verdict.unsettled else kept
+
+        form = self._walker.forms[index]
+        crowded, ahead = self._reading > _FEW_STREAMS, int(self._reading > 1)
+        return starmap(settle, map(judge, blocks) if crowded else pool.map(judge, blocks, ahead))
 
     def _inform(self, pool: Pool) -> None:
         """Tell the matcher of the trace's tasks, which may take a pass over every stream."""
@@ -153,6 +157,8 @@ class Selector:
         elif matcher.needs_names or self._opens_with(kinds.get("ftrace:user_stack"), pool):
             self._take(census, self._trace, pool)
         roster = census.roster(catalog.task_names() if matcher.needs_names else None)
+        for tid, pid in _saved_processes(self._trace):
+            roster.processes.add(tid, pid, 0)
         self._matcher = Matcher(catalog, self._selection, roster)
         self._informed = True
 
@@ -181,12 +187,23 @@ class Selector:
             pool.begin(self._chosen.weight())
 
 
+def _saved_processes(trace: TraceDat) -> Iterator[tuple[int, int]]:
+    """Each thread and its process, which one vendor's trace-cmd lists in place of a CPU count."""
+    for data in trace.payloads(Id.CPUCOUNT):
+        for tid, pid in re.findall(rb"(?m)^([0-9]{1,9}) ([0-9]{1,9})$", data):
+            yield int(tid), int(pid)
+
+
 def _packed(found: Iterable[_Kept], packer: Packer) -> Iterator[bytes]:
+    """No batch is held while the stream waits to be read further."""
     marked = False  # a mark waits in the packer, to open the page of the next event
-    for kept in found:
+
+    def add(kept: _Kept) -> list[bytes]:
+        nonlocal marked
         if kept.pages and not marked:
-            yield from filter(None, (packer.finish(), kept.pages))
-        elif kept.batch.rows:
-            yield from packer.add(kept.batch)
-            marked = kept.batch.kind[-1] == LOST
-    yield from filter(None, (packer.finish(),))
+            return [packer.finish(), kept.pages]
+        marked = kept.batch.kind[-1] == LOST if kept.batch.rows else marked
+        return packer.add(kept.batch)
+
+    yield from filter(None, chain.from_iterable(map(add, found)))
+    yield from filter(None, [packer.finish()])

@@ -15,6 +15,7 @@ class CodecError(Exception):
 class Codec:
     name: ClassVar[str]
     levels: ClassVar[range]
+    magic: ClassVar[bytes]  # how a frame starts
 
     def __init__(self, level: int | None = None) -> None:
         if level is not None and level not in self.levels:
@@ -28,6 +29,10 @@ class Codec:
     def compress(self, data: Data, text: bool = False) -> bytes:
         """One frame, with a checksum. `text` tells metadata from records, for tuning."""
         raise NotImplementedError
+
+    def has_checksum(self, frame: bytes) -> bool:
+        """From a frame's first five bytes. zstd and lz4 keep the flag in the same place."""
+        return frame.startswith(self.magic) and any(flags & 4 for flags in frame[4:5])
 
     def _inflate(self, data: Data, size: int) -> bytes:
         raise NotImplementedError
@@ -44,6 +49,7 @@ class Codec:
 class Zstd(Codec):
     name = "zstd"
     levels = range(-7, 23)
+    magic = b"\x28\xb5\x2f\xfd"
 
     def __init__(self, level: int | None = None) -> None:
         import zstandard
@@ -92,6 +98,10 @@ class Zstd(Codec):
 class Zlib(Codec):
     name = "zlib"
     levels = range(10)
+    magic = b"\x78"
+
+    def has_checksum(self, frame: bytes) -> bool:
+        return True
 
     def version(self) -> str:
         import zlib
@@ -112,6 +122,7 @@ class Zlib(Codec):
 class Lz4(Codec):
     name = "lz4"
     levels = range(17)
+    magic = b"\x04\x22\x4d\x18"
 
     def version(self) -> str:
         import lz4

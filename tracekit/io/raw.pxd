@@ -16,3 +16,7 @@ cdef void store(
 cdef void copy(
     unsigned char* target, Py_ssize_t to, unsigned char* source, Py_ssize_t at, Py_ssize_t size
 ) noexcept nogil
+cdef bint same(
+    unsigned char* left, Py_ssize_t left_at, unsigned char* right, Py_ssize_t right_at,
+    Py_ssize_t size
+) noexcept nogil

@@ -15,7 +15,7 @@ if cython.compiled:
         PyBuffer_Release,
         PyObject_GetBuffer,
     )
-    from cython.cimports.libc.string import memcpy
+    from cython.cimports.libc.string import memcmp, memcpy
 
 COMPILED: bool = cython.compiled
 
@@ -109,3 +109,15 @@ def copy(
         memcpy(target + to, source + at, size)
     else:
         target[to : to + size] = source[at : at + size]  # type: ignore[index]
+
+
+def same(
+    left: cython.p_uchar,
+    left_at: cython.Py_ssize_t,
+    right: cython.p_uchar,
+    right_at: cython.Py_ssize_t,
+    size: cython.Py_ssize_t,
+) -> cython.bint:
+    if cython.compiled:
+        return memcmp(left + left_at, right + right_at, size) == 0
+    return left[left_at : left_at + size] == right[right_at : right_at + size]  # type: ignore

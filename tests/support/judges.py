@@ -12,7 +12,7 @@ from .needs import need_tool
 TRACE_CMD = os.environ.get("TRACEKIT_TRACE_CMD", "trace-cmd")
 # As root, convert and split would mount tracefs.
 _UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
-_EVENT = re.compile(r"\[(\d{3,})\](?: \S{5})? +(\d+(?:\.\d{9})?): ")
+_EVENT = re.compile(r"\[(\d{3,})\](?: [^\s\d]\S{4})? *(\d+(?:\.\d{9})?): ")
 
 
 def trace_cmd(*args, check=True):

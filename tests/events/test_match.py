@@ -190,3 +190,10 @@ def test_where_batches_end_does_not_matter(pieces, selection):
     matcher, follower = Matcher(CATALOG, Selection.of(**selection)), Follower()
     masks = [follower.mask(matcher.judge(toy_batch(rows))) for rows in pieces]
     assert b"".join(masks) == matcher.mask(toy_batch([r for rows in pieces for r in rows]))
+
+
+def test_a_name_ends_where_an_earlier_one_returns():
+    names = [b"a", b"b", b"a", b"c"]
+    rows = [r for name in names for r in (row("sched_wakeup", pid=5, comm=name), row("tick", 5))]
+    assert kept(rows, comms="b") == [2]
+    assert kept(rows, comms="c") == [6, 7]

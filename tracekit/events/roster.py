@@ -7,6 +7,7 @@ which it was seen. It is taken to hold until another one about that thread is se
 from __future__ import annotations
 
 from array import array
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping
 from threading import get_ident
 from typing import Generic, TypeVar, cast
@@ -50,8 +51,7 @@ class Timeline(Generic[T]):
             reached = 0
             for index, ((first, last), fact) in enumerate(ordered):
                 # After the last sighting, the next change is to a new fact or back to an old one.
-                following = next((start for start in starts[index:] if start > last), last + 1)
-                end = last if reached > last else following - 1
+                end = last if reached > last else starts[bisect_right(starts, last)] - 1
                 reached = max(reached, last)
                 yield fact, (tid, first if index else 0, end)
 

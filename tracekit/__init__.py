@@ -3,6 +3,7 @@
 Names are imported on first use, so that importing the package costs nothing.
 """
 
+from tracekit.errors import ClashError as ClashError
 from tracekit.errors import EmptyError as EmptyError
 from tracekit.errors import FieldError as FieldError
 from tracekit.errors import FormatError as FormatError
@@ -19,16 +20,20 @@ from tracekit.version import __version__ as __version__
 _HOMES = {
     "Event": "events.event",
     "Gap": "events.gaps",
+    "Pieces": "api",
     "Saved": "api",
     "Trace": "api",
+    "merge": "api",
     "open": "api",
     "TraceBuilder": "fixtures.builder",
 }
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from tracekit.api import Pieces as Pieces
     from tracekit.api import Saved as Saved
     from tracekit.api import Trace as Trace
+    from tracekit.api import merge as merge
     from tracekit.api import open as open
     from tracekit.events.event import Event as Event
     from tracekit.events.gaps import Gap as Gap

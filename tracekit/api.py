@@ -9,13 +9,15 @@ import os
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple, Self, overload
 
 from tracekit import containers
+from tracekit.errors import UsageError
 from tracekit.io.output import Outputs, spool_directory
 from tracekit.io.pool import Pool, Progress
 from tracekit.io.source import Path, Source
+from tracekit.model.blocks import Lazy
 from tracekit.transforms.convert import Form, convert
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
     from tracekit.containers import Recording
     from tracekit.events.event import Event
@@ -43,14 +45,29 @@ def open(path: Path, *, spool_dir: Path | None = None, threads: int | None = Non
     Pool(threads)  # refuses a bad number before anything is spooled
     directory = None if spool_dir is None else os.fspath(spool_dir)
     recording, sources = containers.read(path, directory)
-    return Trace(recording, _Origin(recording, sources, directory, threads))
+    return Trace(recording, _Origin(recording, sources, [], directory, threads))
+
+
+def merge(traces: Iterable[Trace]) -> Trace:
+    """Pieces or recordings joined by time, in the first one's version and compression."""
+    from tracekit.transforms.merge import merge
+
+    inputs = list(traces)
+    if not inputs or not all(isinstance(trace, Trace) for trace in inputs):
+        raise UsageError("merge takes one or more traces from tracekit.open")
+    origins = [trace._origin for trace in inputs]
+    sources = [source for origin in origins for source in (*origin.sources, *origin.spools)]
+    with inputs[0]._pool() as pool:
+        merged = merge([trace._recording for trace in inputs], pool)
+    return Trace(merged, origins[0]._replace(recording=None, sources=sources, spools=[]))
 
 
 class _Origin(NamedTuple):
     """What traces made from one another share."""
 
-    recording: Recording | None = None  # as it was read
-    sources: list[Source] = []  # noqa: RUF012
+    recording: Recording | None  # as it was read
+    sources: list[Source]
+    spools: list[Source]
     spool_dir: str | None = None
     threads: int | None = None
 
@@ -65,7 +82,7 @@ class Trace:
         self, recording: Recording, origin: _Origin | None = None, form: Form | None = None
     ) -> None:
         self._recording = recording
-        self._origin = origin or _Origin()
+        self._origin = origin or _Origin(None, [], [])
         self._form = form or Form()
 
     def __enter__(self) -> Self:
@@ -78,7 +95,7 @@ class Trace:
         return f"<Trace {self._recording.name!r}: {containers.form(self._recording)}>"
 
     def close(self) -> None:
-        for source in self._origin.sources:
+        for source in (*self._origin.sources, *self._origin.spools):
             source.close()
 
     @property
@@ -153,6 +170,48 @@ class Trace:
             whole = self._origin.recording
             return self._derive(filter(self._recording, selection, pool, allow_empty, whole))
 
+    def strip(self, drop: Names = (), *, progress: Progress | None = None) -> Trace:
+        """The trace without the metadata that no event uses, nor the parts named in `drop`.
+
+        Every event is read to find out.
+        """
+        from tracekit.transforms.strip import strip
+
+        trace = self.drop(*([drop] if isinstance(drop, str) else drop))
+        with self._pool(progress) as pool:
+            return self._derive(strip(trace._recording, pool))
+
+    def drop(self, *parts: str) -> Trace:
+        """The trace without parts such as "kallsyms", "hostname" or "option:9"."""
+        from tracekit.transforms.strip import drop
+
+        return self._derive(drop(self._recording, parts))
+
+    def rename(self, names: Mapping[str, str]) -> Trace:
+        """The trace with buffers renamed from each key to its value. Either may be "top"."""
+        from tracekit.tracedat.rename import rename
+
+        return self._derive(rename(self._recording, names))
+
+    def split(
+        self,
+        every: Time | None = None,
+        *,
+        every_events: int | None = None,
+        every_bytes: int | str | None = None,
+        by: Literal["cpu", "instance"] | None = None,
+        progress: Progress | None = None,
+    ) -> Pieces:
+        """Pieces that stand alone, by one of the four rules. Each event is in exactly one."""
+        from tracekit.model.pieces import SplitRequest
+        from tracekit.transforms.split import split
+
+        request = SplitRequest(every, every_events, every_bytes, by)
+        with self._pool(progress) as pool:
+            pieces, notes, spools = split(self._recording, request, pool)
+        self._origin.spools.extend(spools)
+        return Pieces(len(pieces), lambda index: self._derive(pieces[index]), notes)
+
     # Jobs
 
     def save(
@@ -167,13 +226,7 @@ class Trace:
 
         `progress` is called with the bytes of input done and in all.
         """
-        recording = self._recording
-        with (
-            Pool(threads or self._origin.threads, progress, spool_directory(path)) as pool,
-            Outputs(recording.access, force) as outputs,
-        ):
-            notes = containers.write(recording, outputs, path, pool)
-        return Saved([os.fspath(path)], outputs.size, containers.form(recording), notes)
+        return _save([self], [os.fspath(path)], force, threads, progress)
 
     def info(self) -> dict[str, Any]:
         """What `tracekit info --json` prints."""
@@ -228,3 +281,56 @@ class Trace:
     def _in_form(self, later: Form) -> Trace:
         form = self._form.then(later)
         return Trace(convert(self._recording, form), self._origin, form)
+
+
+class Pieces(Lazy[Trace]):
+    """What `Trace.split` gives: a sequence of traces, which can be saved as one set."""
+
+    def __init__(self, count: int, piece: Callable[[int], Trace], notes: list[str]) -> None:
+        super().__init__(count, piece)
+        self._notes = notes
+
+    def strip(self) -> Pieces:
+        """Each piece with only the metadata that its own events use."""
+        return Pieces(len(self), lambda index: self[index].strip(), self._notes)
+
+    def save(
+        self,
+        stem: Path,
+        *,
+        force: bool = False,
+        threads: int | None = None,
+        progress: Progress | None = None,
+    ) -> Saved:
+        """Write STEM.0001 and so on: all of them, or none."""
+        from tracekit.transforms.split import piece_paths
+
+        paths = piece_paths(os.fspath(stem), len(self), force)
+        saved = _save(self, paths, force, threads, progress)
+        return saved._replace(notes=self._notes + saved.notes)
+
+
+def _save(
+    traces: Sequence[Trace],
+    paths: list[str],
+    force: bool,
+    threads: int | None,
+    progress: Progress | None,
+) -> Saved:
+    first = traces[0]
+    notes: list[str] = []
+    index = 0
+
+    def overall(done: int, total: int) -> None:
+        if progress:
+            progress(index * total + done, len(paths) * total)
+
+    with (
+        Pool(threads or first._origin.threads, overall, spool_directory(paths[0])) as pool,
+        Outputs(first._recording.access, force) as outputs,
+    ):
+        for index, path in enumerate(paths):
+            trace = traces[index] if index else first
+            notes += containers.write(trace._recording, outputs, path, pool)
+    form = containers.form(first._recording)
+    return Saved(paths, outputs.size, form, list(dict.fromkeys(notes)))

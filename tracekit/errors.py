@@ -21,6 +21,16 @@ class UnsupportedError(TraceError):
     """The job cannot be done right on this trace."""
 
 
+class ClashError(UnsupportedError):
+    """Two recordings cannot be merged."""
+
+    def __init__(self, first: str, second: str, cause: str) -> None:
+        super().__init__(first, second, cause)
+
+    def __str__(self) -> str:
+        return "cannot merge {} and {}: {}".format(*self.args)
+
+
 class EmptyError(TraceError):
     """A window or selection matches no event."""
 

@@ -14,3 +14,4 @@ SECTION_BYTES = 1 << 30
 CHUNK_BYTES = 128 << 20
 PAGE_BYTES = 64 << 20
 WHERE_DEPTH = 64  # parentheses inside each other
+PIECES = 100_000  # of one split

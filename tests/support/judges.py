@@ -8,6 +8,7 @@ from pathlib import Path
 import tracekit
 
 from .needs import need_tool
+from .traces import options_of
 
 TRACE_CMD = os.environ.get("TRACEKIT_TRACE_CMD", "trace-cmd")
 # As root, convert and split would mount tracefs.
@@ -26,14 +27,16 @@ def trace_cmd(*args, check=True):
 def report(path, *flags):
     """The lines of `trace-cmd report -t`, by default with `-N -R`.
 
-    An empty clock option makes trace-cmd read memory that it never set; fixing that memory's
-    contents makes such files print the same each time.
+    An empty clock option makes trace-cmd read memory that it never set, and about one run in 200
+    then prints differently. Such a file is run until two runs agree.
     """
-    os.environ["GLIBC_TUNABLES"] = "glibc.malloc.perturb=255:glibc.malloc.tcache_count=0"
-    try:
-        return trace_cmd("report", "-t", *(flags or ("-N", "-R")), "-i", path).split("\n")[:-1]
-    finally:
-        del os.environ["GLIBC_TUNABLES"]
+    flaky = any(option[:2] == (4, b"") for option in options_of(path))
+    seen = []
+    while True:
+        text = trace_cmd("report", "-t", *(flags or ("-N", "-R")), "-i", path)
+        if not flaky or text in seen or len(seen) > 3:
+            return text.split("\n")[:-1]
+        seen.append(text)
 
 
 def reported_events(path):

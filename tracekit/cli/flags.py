@@ -10,6 +10,7 @@ from tracekit.errors import UsageError
 
 if TYPE_CHECKING:
     from tracekit.api import Trace
+    from tracekit.io.pool import Progress
 
 _WINDOW = ("start", "end", "duration", "last", "common_span")
 _SELECTION = {
@@ -115,13 +116,27 @@ def add_output(parser: ArgumentParser) -> None:
         help="zstd, zlib, lz4, none, or any for the best",
     )
     group.add_argument("--level", type=int, metavar="N", help="the compression level")
+    group.add_argument("--strip", action="store_true", help="drop metadata that no event uses")
+    group.add_argument(
+        "--drop",
+        action="append",
+        metavar="PART",
+        help="remove kallsyms, printk, tasks, hostname, procmaps, btf, modules or option:N",
+    )
+    group.add_argument(
+        "--rename", action="append", metavar="OLD=NEW", help="rename a buffer; either may be top"
+    )
     group.add_argument("--force", action="store_true", help="replace an existing output")
 
 
-def shaped(trace: Trace, args: Namespace) -> Trace:
+def shaped(trace: Trace, args: Namespace, progress: Progress | None = None) -> Trace:
     """The trace in the form that the output flags ask for."""
     if args.file_version:
         trace = trace.convert(args.file_version)
     if args.compression or args.level is not None:
         trace = trace.compress(args.compression, args.level)
-    return trace
+    if args.rename:
+        trace = trace.rename(dict(pair.partition("=")[::2] for pair in args.rename))
+    if args.drop:
+        trace = trace.drop(*args.drop)
+    return trace.strip(progress=progress) if args.strip else trace

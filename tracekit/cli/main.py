@@ -22,6 +22,9 @@ COMMANDS = {
     "convert": "change the container, version or compression",
     "trim": "keep a window of time",
     "filter": "keep chosen events",
+    "split": "cut into pieces that stand alone",
+    "merge": "join pieces or recordings by time",
+    "strip": "drop metadata",
     "info": "show what a file holds",
     "events": "print a line for each event",
 }

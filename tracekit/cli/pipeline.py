@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 
 def add_flags(parser: ArgumentParser) -> None:
     flags.add_paths(parser)
+    add_groups(parser)
+
+
+def add_groups(parser: ArgumentParser) -> None:
     flags.add_running(parser)
     flags.add_window(parser)
     flags.add_selection(parser)
@@ -25,7 +29,12 @@ def rewrite(args: Namespace, defaults: Callable[[Trace], Trace] = lambda trace: 
     """`defaults` gives the trace the form that it has when no flag says otherwise."""
     _, target = flags.paths(args)
     check_target(target, args.force)
-    with flags.open_input(args) as trace, console.progress_bar(args) as progress:
-        result = flags.shaped(defaults(flags.narrowed(trace, args)), args)
+    with flags.open_input(args) as trace:
+        finish(defaults(flags.narrowed(trace, args)), target, args)
+
+
+def finish(trace: Trace, target: str, args: Namespace) -> None:
+    with console.progress_bar(args) as progress:
+        result = flags.shaped(trace, args, progress)
         saved = result.save(target, force=args.force, progress=progress)
     console.summarize(saved, args)

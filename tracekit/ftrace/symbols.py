@@ -19,7 +19,9 @@ from tracekit.model.blocks import Block, Extent
 _STRETCH_BYTES = 1 << 17
 _LENGTH_WORD = 4
 # Absolute symbols are per-CPU offsets, and ARM's `$a` and `$d` mark no function.
-_SYMBOL = rb"(?m)^([0-9a-fA-F]{1,16})[ \t]+[^Aa\s][ \t]+([^$\s]\S*)"
+SYMBOL_LINE = rb"(?m)^([0-9a-fA-F]{1,16})[ \t]+[^Aa\s][ \t]+([^$\s]\S*)"
+PRINTK_LINE = rb'(?m)^(?:0x)?([0-9a-fA-F]{1,16}) *: "?(.*?)"?$'
+TASK_LINE = rb"(?m)^[ \t]*([0-9]{1,10}) (.+)$"
 _ESCAPES = {b"n": b"\n", b"t": b"\t", b'"': b'"'}
 
 
@@ -81,7 +83,9 @@ class _Stretch:
 
     @cached_property
     def _table(self) -> tuple[array[int], array[int], bytes]:
-        found = [(int(address, 16), name) for address, name in re.findall(_SYMBOL, self._reread())]
+        found = [
+            (int(address, 16), name) for address, name in re.findall(SYMBOL_LINE, self._reread())
+        ]
         found.sort(key=lambda symbol: symbol[0])
         names = [name for _, name in found]
         starts = array("I", accumulate(map(len, names), initial=0))
@@ -97,7 +101,7 @@ def _reader(block: Block) -> Callable[[int, int], bytes]:
 
 def parse_printk(text: bytes) -> dict[int, bytes]:
     """Each kernel string by its address, with the kernel's escapes undone."""
-    lines = re.findall(rb'(?m)^(?:0x)?([0-9a-fA-F]{1,16}) *: "?(.*?)"?$', text)
+    lines = re.findall(PRINTK_LINE, text)
     return {
         int(address, 16): re.sub(rb'\\([nt"])', lambda escape: _ESCAPES[escape[1]], string)
         for address, string in lines
@@ -106,5 +110,5 @@ def parse_printk(text: bytes) -> dict[int, bytes]:
 
 def parse_cmdlines(text: bytes) -> dict[int, bytes]:
     """Each task's name by its pid. Of two names for one pid the first stands."""
-    lines = re.findall(rb"(?m)^[ \t]*([0-9]{1,10}) (.+)$", text)
+    lines = re.findall(TASK_LINE, text)
     return {int(pid): name for pid, name in reversed(lines)}

@@ -3,7 +3,9 @@
 A block knows how it is stored, so a writer can move it without loading it.
 """
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import TypeVar, overload
 
 from tracekit.errors import FormatError
@@ -103,16 +105,14 @@ class Lazy(Sequence[T]):
 
 
 def joined(*runs: Sequence[T]) -> Sequence[T]:
-    """A few sequences end to end, none of them copied."""
+    """Sequences end to end, none of them copied."""
+    starts = list(accumulate(map(len, runs), initial=0))
 
     def item(index: int) -> T:
-        for run in runs:
-            if index < len(run):
-                break
-            index -= len(run)
-        return run[index]
+        run = bisect_right(starts, index) - 1
+        return runs[run][index - starts[run]]
 
-    return Lazy(sum(map(len, runs)), item)
+    return Lazy(starts[-1], item)
 
 
 def map_blocks(pool: Pool, task: Callable[[Block], T], blocks: Iterable[Block]) -> Iterator[T]:

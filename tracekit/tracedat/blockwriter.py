@@ -21,6 +21,19 @@ class Coded(NamedTuple):
     weight: int
 
 
+def as_stored(block: Block, trace: TraceDat) -> Coded | None:
+    """The block as it lies in the input, if that is how `trace` is to be written."""
+    if isinstance(block, Extent) and trace.compression == "none":
+        return Coded(block, 0, block.weight)
+    if isinstance(block, Chunks) and trace.level is None and not block.padding:
+        framing = block.framing
+        same_order = framing.header is layouts(trace.tracing.byte_order).chunk
+        if framing.codec.name == trace.compression and same_order:
+            stored = Extent(framing.source, block.offset, block.weight)
+            return Coded(stored, block.count, block.weight)
+    return None
+
+
 class BlockWriter:
     def __init__(self, trace: TraceDat, sink: Sink, pool: Pool) -> None:
         self.sink = sink
@@ -28,22 +41,16 @@ class BlockWriter:
         self.layout = layouts(trace.tracing.byte_order)
         codec = CODECS.get(trace.compression)
         self.codec = codec(trace.level) if codec else None
-        self._cpu_count = trace.cpu_count
+        self._trace = trace
 
     def encode(self, block: Block, step: int, text: bool) -> Coded:
         """`block` in its stored form, in chunks of `step` bytes if there is a codec."""
-        codec = self.codec
-        if not codec:
-            return Coded(block if isinstance(block, Extent) else block.load(), 0, block.weight)
-        if (
-            isinstance(block, Chunks)
-            and (block.framing.codec.name, codec.level, block.padding) == (codec.name, None, 0)
-            and block.framing.header is self.layout.chunk
-        ):
-            stored = Extent(block.framing.source, block.offset, block.weight)
-            return Coded(stored, block.count, block.weight)
+        if moved := as_stored(block, self._trace):
+            return moved
         data = block.load()
-        chunks = encode_chunks(data, step, codec, self.layout.chunk, text)
+        if not self.codec:
+            return Coded(data, 0, block.weight)
+        chunks = encode_chunks(data, step, self.codec, self.layout.chunk, text)
         return Coded(chunks, -(-len(data) // step), block.weight)
 
     def put(self, coded: Coded) -> None:
@@ -69,7 +76,7 @@ class BlockWriter:
         return table
 
     def empty_table(self) -> list[dict[str, int]]:
-        return [{"cpu": cpu, "offset": 0, "size": 0} for cpu in range(self._cpu_count)]
+        return [{"cpu": cpu, "offset": 0, "size": 0} for cpu in range(self._trace.cpu_count)]
 
     def _coded(self, buffer: Buffer) -> Iterator[tuple[int, Coded]]:
         """One run of tasks for all CPUs, so that the threads never drain between them."""

@@ -105,29 +105,30 @@ def _bisected(blocks: Sequence[Block], sieve: Sieve) -> Sequence[Block]:
     if not blocks:
         return blocks
     start, end = sieve.window
-    blocks, first = locate(blocks, sieve.probe, start)
-    blocks, last = locate(blocks[first:], sieve.probe, end + 1)
+    index, parts, part = locate(blocks, sieve.probe, start)
+    blocks = joined(parts[part:], blocks[index + 1 :])
+    index, parts, part = locate(blocks, sieve.probe, end + 1)
+    blocks, last = joined(blocks[:index], parts, blocks[index + 1 :]), index + part
     head = sieve.sift_pages(blocks[0]) if last else []
     tail: list[Block] = []
     # Going on to the first row past the end finds a mark whose gap began inside the window.
     for block in blocks[last:]:
-        for part in block.parts(sieve.probe.form.size):
+        for piece in block.parts(sieve.probe.form.size):
             if sieve.previous <= end:
-                tail += sieve.sift_pages(part)
+                tail += sieve.sift_pages(piece)
         if sieve.previous > end:
             break
     return joined(head, blocks[1:last], tail)
 
 
-def locate(blocks: Sequence[Block], probe: Probe, time: int) -> tuple[Sequence[Block], int]:
-    """`blocks` with the one that holds `time` in parts, and the index of the part that does.
+def locate(blocks: Sequence[Block], probe: Probe, time: int) -> tuple[int, Sequence[Block], int]:
+    """The index of the block that holds `time`, its parts, and the index of the one that does.
 
     No event before that part is at or after `time`, and no event after it is before `time`.
     """
     index = _last_before(blocks, probe, time)
     parts = blocks[index].parts(probe.form.size)
-    part = _last_before(parts, probe, time)
-    return joined(blocks[:index], parts, blocks[index + 1 :]), index + part
+    return index, parts, _last_before(parts, probe, time)
 
 
 def _last_before(blocks: Sequence[Block], probe: Probe, time: int) -> int:

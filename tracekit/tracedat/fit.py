@@ -1,6 +1,6 @@
 """Changes to a trace's buffers without which trace-cmd would misread the target file."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tracekit.errors import UnsupportedError
 from tracekit.io.pool import Pool
@@ -24,7 +24,7 @@ def fit(trace: TraceDat) -> tuple[TraceDat, list[str]]:
             "use --file-version 7"
         )
     notes = [f"repaged to {largest} bytes, as v6 has one page size"] if sizes - {largest} else []
-    return repage(trace, largest), notes
+    return repage(trace, lambda _: largest), notes
 
 
 def _with_top(trace: TraceDat) -> TraceDat:
@@ -34,10 +34,11 @@ def _with_top(trace: TraceDat) -> TraceDat:
     return trace._replace(buffers=(top, *trace.buffers))
 
 
-def repage(trace: TraceDat, page_size: int) -> TraceDat:
-    """Every buffer with pages of `page_size`, repacked where they have another."""
+def repage(trace: TraceDat, size_for: Callable[[Buffer], int]) -> TraceDat:
+    """Every buffer with pages of the size given for it, repacked where they have another."""
 
     def repacked(_: int, buffer: Buffer, stream: Stream) -> Stream:
+        page_size = size_for(buffer)
         if buffer.page_size == page_size:
             return stream
         from tracekit.ftrace.pack import pack
@@ -51,11 +52,9 @@ def repage(trace: TraceDat, page_size: int) -> TraceDat:
 
         return stream._replace(blocks=blocks)
 
-    buffers = trace.map_streams(repacked).buffers
-    return trace._replace(
-        tracing=trace.tracing._replace(page_size=page_size),
-        buffers=tuple(buffer._replace(page_size=page_size) for buffer in buffers),
-    )
+    buffers = tuple(b._replace(page_size=size_for(b)) for b in trace.map_streams(repacked).buffers)
+    top = next((b.page_size for b in buffers if not b.name), trace.tracing.page_size)
+    return trace._replace(tracing=trace.tracing._replace(page_size=top), buffers=buffers)
 
 
 def _pad_top(trace: TraceDat, unit: int) -> TraceDat:

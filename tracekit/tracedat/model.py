@@ -4,7 +4,7 @@ Nothing here depends on the file version. Offsets, and the options that only hol
 to the reader and the writer.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -75,6 +75,15 @@ class TraceDat(NamedTuple):
         """The data of each ordinary option with this id."""
         inline = (option for option in self.options if option.storage == Storage.INLINE)
         return [option.data for option in inline if option.id == option_id]
+
+    def with_options(self, options: Sequence[Option | None]) -> "TraceDat":
+        """The trace with each option replaced, or left out for None. Extra ones are added."""
+        own = options[: len(self.options)]
+        buffers = tuple(
+            buffer._replace(position=sum(map(bool, own[: buffer.position])))
+            for buffer in self.buffers
+        )
+        return self._replace(options=tuple(filter(None, options)), buffers=buffers)
 
     def map_streams(self, change: Callable[[int, Buffer, Stream], Stream | None]) -> "TraceDat":
         """The trace with each stream of pages changed, or emptied by None."""

@@ -1,9 +1,9 @@
 """What the options that hold text say. The options themselves are always kept as raw bytes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from tracekit.io.structs import decode
+from tracekit.io.structs import decode, encode
 from tracekit.tracedat.layout import Id
 from tracekit.tracedat.model import Buffer, Option, Storage, TraceDat
 
@@ -52,15 +52,31 @@ def top_clock(trace: TraceDat) -> str:
     return next(filter(None, [*reversed(named), *labels]), "local")
 
 
+def stats_by_buffer(trace: TraceDat) -> dict[str, list[bytes]]:
+    """The CPUSTAT options. A marker among them is all that ties those after it to an instance."""
+    stats: dict[str, list[bytes]] = {}
+    name = ""
+    for data in trace.payloads(Id.CPUSTAT):
+        marker = re.fullmatch(r"\nBuffer: (.*)\n+", text(data))
+        name = marker[1] if marker else name
+        stats.setdefault(name, []).extend(() if marker else (data,))
+    return stats
+
+
+def with_stats(trace: TraceDat, stats: Mapping[str, list[bytes]]) -> TraceDat:
+    payloads = []
+    for name in sorted(stats, key=bool):
+        payloads += [encode(f"\nBuffer: {name}\n\n\0")] * bool(name) + stats[name]
+    others = [None if option.id == Id.CPUSTAT else option for option in trace.options]
+    return trace.with_options([*others, *(Option(Id.CPUSTAT, data) for data in payloads)])
+
+
 def overrun_cpus(trace: TraceDat) -> set[tuple[str, int]]:
     """The (buffer, CPU) pairs whose statistics count overwritten events."""
-    wrapped = set()
-    buffer = ""
-    for stats in map(text, trace.payloads(Id.CPUSTAT)):
-        # A marker is all that ties the statistics after it to an instance.
-        if marker := re.match(r"\nBuffer: (.*)\n", stats):
-            buffer = marker[1]
-        cpu = re.search(r"^CPU: (\d{1,9})$", stats, re.M)
-        if cpu and re.search(r"^overrun: 0*[1-9]", stats, re.M):
-            wrapped.add((buffer, int(cpu[1])))
-    return wrapped
+    overrun = rb"(?ms)^CPU: (\d{1,9})$.*^overrun: 0*[1-9]"
+    return {
+        (name, int(match[1]))
+        for name, payloads in stats_by_buffer(trace).items()
+        for data in payloads
+        if (match := re.search(overrun, data))
+    }

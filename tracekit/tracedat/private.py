@@ -31,12 +31,7 @@ def stow(trace: TraceDat) -> tuple[TraceDat, list[Option]]:
     ]
     layout = layouts(trace.tracing.byte_order).private
     data = layout.build({"version": _VERSION, "carried": carried})
-    buffers = tuple(
-        buffer._replace(position=sum(map(bool, placed[: buffer.position])))
-        for buffer in trace.buffers
-    )
-    options = (*filter(None, placed), Option(Id.PRIVATE, data))
-    return trace._replace(options=options, buffers=buffers), [option for _, option in moved]
+    return trace.with_options([*placed, Option(Id.PRIVATE, data)]), [option for _, option in moved]
 
 
 def _stand_in(option: Option, trace: TraceDat) -> Option | None:

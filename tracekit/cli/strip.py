@@ -1,0 +1,21 @@
+"""Drop the formats, symbols, printk strings and task names that no event uses.
+
+A report of the result is the same. --drop also removes whole parts, which can
+change it. Events still hold the task names, paths and text that they recorded.
+
+examples:
+  tracekit strip trace.dat small.dat
+  tracekit strip trace.dat public.dat --drop kallsyms,hostname,procmaps
+"""
+
+from argparse import Namespace
+
+from tracekit.cli import pipeline
+
+USAGE = "IN OUT [flags]"
+add_flags = pipeline.add_flags
+
+
+def run(args: Namespace) -> None:
+    args.strip = True
+    pipeline.rewrite(args)

@@ -34,17 +34,6 @@ def test_only_what_events_use_stays(tmp_path):
     builder.build().strip().save(tmp_path / "out")
     words = ["ticker", "bystander", "tick", "unused", "said", "silent"]
     words += ["before", "wanted", "next", "after"]
-        "ticker",
-        "bystander",
-        "tick",
-        "unused",
-        "before",
-        "wanted",
-        "next",
-        "after",
-        "said",
-        "silent",
-    ]
     kept = [word for word in words if word.encode() in metadata(tmp_path / "out")]
     assert kept == ["ticker", "tick", "said", "wanted", "next"]
 

@@ -167,6 +167,7 @@ class Flag(IntEnum):
     SAMPLE_ID_ALL = 1 << 18
     USE_CLOCKID = 1 << 25
     WRITE_BACKWARD = 1 << 27
+    DEFER_CALLCHAIN = 1 << 38
 
 
 BRANCH_HW_INDEX = 1 << 17

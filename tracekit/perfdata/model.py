@@ -111,6 +111,7 @@ class PerfData(NamedTuple):
     # The other files of a directory, such as `kcore_dir/kcore`. With any, it is written as one.
     companions: tuple[tuple[str, Source], ...] = ()
     original: Original | None = None
+    notes: tuple[str, ...] = ()  # what the summary should say of it
 
     @property
     def big_endian(self) -> bool:

@@ -6,15 +6,16 @@ the file. Records and feature bodies are read when something asks for them.
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
+from functools import reduce
 from typing import Any, NamedTuple
 
 from tracekit import limits
 from tracekit.errors import InputError, LimitError, TruncatedError, UnsupportedError
 from tracekit.ftrace.tracing import ByteOrder
 from tracekit.io.pool import Pool
-from tracekit.io.source import Path, Source, open_source
+from tracekit.io.source import Access, Path, Source, open_source
 from tracekit.io.structs import Cursor
 from tracekit.model.blocks import Block, Extent
 from tracekit.perfdata.compression import unpack
@@ -55,7 +56,9 @@ class Head(NamedTuple):
 
 
 def recognise(head: bytes) -> bool:
-    return head[:8] in (*MAGICS.values(), OLD_MAGIC)
+    """Also true of a file that was cut inside its magic, so that it is named as truncated."""
+    magics = (*MAGICS.values(), OLD_MAGIC)
+    return len(head) >= 4 and any(magic.startswith(head[:8]) for magic in magics)
 
 
 def read(source: Source) -> PerfData:
@@ -68,19 +71,23 @@ def read(source: Source) -> PerfData:
     return perf._replace(original=Original(source, perf))
 
 
-def read_directory(path: Path, opened: ExitStack, spool_dir: str | None = None) -> PerfData:
-    """What `--threads` or `--kcore` wrote. Closing `opened` closes its files."""
+def read_directory(path: Path, spool_dir: str | None = None) -> tuple[PerfData, list[Source]]:
+    """What `--threads` or `--kcore` wrote, and its open files, which the caller closes."""
     name = os.fspath(path)
-
-    def member(relative: str, known: Callable[[bytes], bool] = lambda _: True) -> Source:
-        source = open_source(os.path.join(name, relative), known, spool_dir)
-        return opened.enter_context(closing(source))
-
     parts, companions = directory_members(name)
-    perf = _read(member("data", recognise), [member(part) for part in parts])
-    if perf.feature(Feature.DIR_FORMAT) and not parts:
-        raise InputError(f"{name}: the data.N files that hold its samples are missing")
-    return perf._replace(name=name, companions=tuple((each, member(each)) for each in companions))
+    sources: dict[str, Source] = {}
+    with ExitStack() as on_failure:
+        for member in ("data", *parts, *companions):
+            known = recognise if member == "data" else lambda head: True
+            source = open_source(os.path.join(name, member), known, spool_dir)
+            sources[member] = on_failure.enter_context(closing(source))
+        perf = _read(sources["data"], [sources[part] for part in parts])
+        if perf.feature(Feature.DIR_FORMAT) and not parts:
+            raise InputError(f"{name}: the data.N files that hold its samples are missing")
+        on_failure.pop_all()
+    access = reduce(Access.common, (sources[part].access for part in parts), perf.access)
+    others = tuple((member, sources[member]) for member in companions)
+    return perf._replace(name=name, access=access, companions=others), list(sources.values())
 
 
 def directory_members(name: str) -> tuple[list[str], list[str]]:

@@ -1,4 +1,4 @@
-"""The loops over records: find where they end, tabulate them, and keep some.
+"""The loops over records: find where they end, and tabulate them.
 
 A `Table` has one row a record, with what every job asks of one: its type, event, time and task.
 Jobs decide on the columns, and go back to the bytes only for the few records that need it.
@@ -19,7 +19,6 @@ from tracekit.perfdata.model import Attr, Run
 
 if cython.compiled:
     from cython.cimports.tracekit.io.raw import (
-        copy,
         i32s,
         load16,
         load32,
@@ -30,7 +29,7 @@ if cython.compiled:
         u64s,
     )
 else:
-    from tracekit.io.raw import copy, i32s, load16, load32, load64, to_signed, u8s, u32s, u64s
+    from tracekit.io.raw import i32s, load16, load32, load64, to_signed, u8s, u32s, u64s
 
 
 def type_set(types: Iterable[int]) -> int:
@@ -337,28 +336,3 @@ def sample_span(table: Table) -> tuple[int, int] | None:
             first = min(first, time[row])
             last = max(last, time[row])
     return (first, last) if last else None
-
-
-def keep(table: Table, mask: bytearray) -> Run:
-    """The records whose byte in `mask` is not 0."""
-    rows: cython.Py_ssize_t = table.rows
-    if len(mask) != rows:
-        raise AssertionError("a mask must have one byte a row")
-    if 0 not in mask:
-        return table.run
-    data: cython.p_uchar = u8s(table.run.data)
-    start: cython.p_uint = u32s(table.at)
-    wanted: cython.p_uchar = u8s(mask)
-    row: cython.Py_ssize_t
-    size: cython.Py_ssize_t = 0
-    for row in range(rows):
-        size += start[row + 1] - start[row] if wanted[row] else 0
-    kept = bytearray(size)
-    out: cython.p_uchar = u8s(kept)
-    size = 0
-    with cython.nogil:
-        for row in range(rows):
-            if wanted[row]:
-                copy(out, size, data, start[row], start[row + 1] - start[row])
-                size += start[row + 1] - start[row]
-    return table.run.holding(bytes(kept))

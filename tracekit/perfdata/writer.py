@@ -36,7 +36,6 @@ from tracekit.perfdata.model import PerfData, Run
 from tracekit.perfdata.pipe import opening_runs, pack_ids
 from tracekit.perfdata.walk import Walker, header, sample_span
 
-_MEMBERS = r"data(\.[0-9]+)?|kcore_dir[^/]*/(kcore|kallsyms|modules)"
 _NOWHERE = {"offset": 0, "size": 0}
 
 
@@ -48,19 +47,23 @@ def write(perf: PerfData, outputs: Outputs, target: Path, pool: Pool) -> list[st
     if not perf.companions:
         with outputs.create(target) as sink:
             _write_data(perf, sink, pool)
-        return []
+        return list(perf.notes)
     if perf.form == "pipe":
         raise UnsupportedError(
-            f"{perf.name}: a pipe has no place for kcore_dir; to leave that out, name the file "
-            "'data' in a copy of the directory that has none"
+            f"{perf.name}: a pipe has no place for kcore_dir; its file 'data' converts without it"
         )
-    folder = outputs.directory(target, lambda name: bool(re.fullmatch(_MEMBERS, name)))
+    folder = outputs.directory(target, is_member)
     with folder.create("data") as sink:
         _write_data(perf, sink, pool)
     for name, source in perf.companions:
         with folder.create(name, source.access) as sink:
             sink.copy(source, 0, source.size)
-    return ["a directory, to keep kcore_dir"]
+    return [*perf.notes, "a directory, to keep kcore_dir"]
+
+
+def is_member(name: str) -> bool:
+    """Whether perf puts a file of this relative path in a recording's directory."""
+    return bool(re.fullmatch(r"data(\.[0-9]+)?|kcore_dir[^/]*/(kcore|kallsyms|modules)", name))
 
 
 def _write_data(perf: PerfData, sink: Sink, pool: Pool) -> None:
@@ -157,21 +160,25 @@ def _write_records(perf: PerfData, sink: Sink, pool: Pool) -> PerfData:
     timed = perf.span_stale and Feature.SAMPLE_TIME in perf.features
     walker = Walker(perf.attrs, big) if timed else None
 
-    def prepare(run: Run) -> tuple[Run, tuple[int, int] | None]:
+    def prepare(run: Run) -> tuple[Run, int, tuple[int, int] | None]:
         span = sample_span(walker.table(run)) if walker else None
-        return pack(run, codec, big) if codec else run, span
+        return pack(run, codec, big) if codec else run, run.size, span
 
     runs = perf.runs(pool)
     u64 = integers(perf.byte_order)[2]
     index = bytearray()
-    first = last = 0
-    for run, span in pool.map(prepare, runs) if codec else map(prepare, runs):
+    first = last = plain = stored = 0
+    for run, size, span in pool.map(prepare, runs) if codec else map(prepare, runs):
         if run.payload and header(run.data, 0, big)[0] == Record.AUXTRACE:
             index += pack_ids((sink.tell(), run.size), perf.byte_order)
         if span:
             first, last = min(first or span[0], span[0]), max(last, span[1])
         _write_run(run, sink)
+        plain, stored = plain + size, stored + run.size
         pool.advance(run.weight)
+    if codec and stored:
+        stated = perf.feature(Feature.COMPRESSED)
+        perf = perf.with_feature(Feature.COMPRESSED, {**stated, "ratio": round(plain / stored)})
     if timed:
         perf = perf.with_feature(Feature.SAMPLE_TIME, {"first": first, "last": last})
     if index or Feature.AUXTRACE in perf.features:

@@ -1,0 +1,119 @@
+"""Dropping records, with what that takes whichever they are.
+
+A job only judges each table. Here running totals are rebased, a deferred call chain follows its
+sample, and a hardware trace, which cannot be thinned, stays or goes whole.
+"""
+
+from array import array
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from tracekit.errors import UnsupportedError, UsageError
+from tracekit.io.pool import Pool
+from tracekit.perfdata.counters import counters_of
+from tracekit.perfdata.head import CONTEXT_USER_DEFERRED
+from tracekit.perfdata.layout import Feature, Flag, Record
+from tracekit.perfdata.masks import keep
+from tracekit.perfdata.model import PerfData, Run
+from tracekit.perfdata.samples import LOCATED, Readings, Samples
+from tracekit.perfdata.walk import Table, Walker, rows_of
+
+_HARDWARE_RECORDS = (
+    Record.AUXTRACE_INFO,
+    Record.AUXTRACE,
+    Record.AUXTRACE_ERROR,
+    Record.AUX,
+    Record.ITRACE_START,
+    Record.AUX_OUTPUT_HW_ID,
+)
+_KEPT_WHOLE = "the hardware trace is kept whole, so perf still decodes all of it"
+
+
+class Choice(NamedTuple):
+    records: bytearray  # a mask
+    hidden: bytearray | None = None  # readings of kept samples that are to show no step
+
+
+Judge = Callable[[Table, Readings | None], Choice]  # called on any thread
+
+
+def has_hardware_trace(perf: PerfData) -> bool:
+    """Whether it has AUX data, such as Intel PT's. What decodes that comes before any sample."""
+    index = perf.features.get(Feature.AUXTRACE)
+    if index and index.size > 8:
+        return True
+    first = next(perf.runs(Pool(1)), None)
+    table = Walker(perf.attrs, perf.big_endian).table(first or Run(b""))
+    return bool(rows_of(table, (Record.AUXTRACE_INFO, Record.AUXTRACE)))
+
+
+def settle_aux(perf: PerfData, aux: str | None) -> tuple[PerfData, bool]:
+    """The recording after `--aux`, and whether it still has a hardware trace.
+
+    Decoding one takes every record but the samples, so a job may then drop only those.
+    """
+    if aux not in (None, "keep", "drop"):
+        raise UsageError(f"--aux must be keep or drop, not {aux!r}")
+    if not has_hardware_trace(perf):
+        return perf, False
+    if aux is None:
+        raise UnsupportedError(
+            f"{perf.name}: holds a hardware trace, which cannot be cut or filtered: "
+            "--aux keep keeps all of it, and --aux drop leaves it out"
+        )
+    notes = tuple(note for note in perf.notes if note != _KEPT_WHOLE)
+    if aux == "keep":
+        return perf._replace(notes=(*notes, _KEPT_WHOLE)), True
+
+    def judge(table: Table, _: Readings | None) -> Choice:
+        mask = bytearray(b"\1") * table.rows
+        for row in rows_of(table, _HARDWARE_RECORDS):
+            mask[row] = 0
+        return Choice(mask)
+
+    return thinned(perf, judge).without_features(Feature.AUXTRACE)._replace(notes=notes), False
+
+
+def thinned(perf: PerfData, judge: Judge) -> PerfData:
+    """The recording with only the records that `judge` keeps, in their order."""
+    walker = Walker(perf.attrs, perf.big_endian)
+    samples = Samples(perf.attrs, perf.big_endian)
+    defers = any(attr.flags & Flag.DEFER_CALLCHAIN for attr in perf.attrs)
+
+    def alone(run: Run) -> Run:
+        table = walker.table(run)
+        return keep(table, judge(table, None).records)
+
+    def in_turn(pool: Pool) -> Iterator[Run]:
+        counters = counters_of(perf)
+        awaited: set[bytes] = set()
+        for table in map(walker.table, perf.runs(pool)):
+            spots = samples.locate(table)
+            readings = counters.read(table, spots) if counters else None
+            choice = judge(table, readings)
+            if defers:
+                _follow_samples(perf, table, spots, choice.records, awaited)
+            if counters and readings:
+                table = counters.rebase(table, readings, *choice)
+            yield keep(table, choice.records)
+
+    if defers or counters_of(perf):
+        return perf.with_runs(in_turn)
+    return perf.with_runs(lambda pool: pool.map(alone, perf.runs(pool)))
+
+
+def _follow_samples(
+    perf: PerfData, table: Table, spots: "array[int]", mask: bytearray, awaited: set[bytes]
+) -> None:
+    """Also keep each deferred call chain whose cookie ends a kept sample's chain."""
+    marker = CONTEXT_USER_DEFERRED.to_bytes(8, perf.byte_order)
+    data = table.run.data
+    for row in rows_of(table, (Record.SAMPLE, Record.CALLCHAIN_DEFERRED)):
+        if table.type[row] == Record.CALLCHAIN_DEFERRED:
+            cookie = table.record(row)[8:16]
+            mask[row] |= cookie in awaited
+            awaited.discard(cookie)
+        elif mask[row]:
+            start, end = spots[row * len(LOCATED) + 1 : row * len(LOCATED) + 3]
+            if end - start >= 24 and data[end - 16 : end - 8] == marker:
+                awaited.add(data[end - 8 : end])

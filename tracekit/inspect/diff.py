@@ -1,0 +1,25 @@
+"""Whether two recordings mean the same, whatever their version, compression or packing."""
+
+from itertools import islice
+
+from tracekit.containers import Recording
+from tracekit.errors import UnsupportedError, UsageError
+from tracekit.inspect.diff_rows import Difference as Difference
+from tracekit.inspect.diff_rows import compare_facts
+from tracekit.io.pool import Pool
+from tracekit.tracedat.model import TraceDat
+
+
+def diff(a: Recording, b: Recording, pool: Pool, events_only: bool, limit: int) -> list[Difference]:
+    """Up to `limit` differences of metadata, then up to `limit` of events."""
+    if limit < 1:
+        raise UsageError(f"the limit must be at least 1, not {limit}")
+    if isinstance(a, TraceDat) and isinstance(b, TraceDat):
+        from tracekit.inspect import diff_dat
+
+        facts = () if events_only else compare_facts(diff_dat.facts(a), diff_dat.facts(b))
+        return [*islice(facts, limit), *diff_dat.events(a, b, pool, limit)]
+    raise UnsupportedError(
+        f"{a.name} and {b.name}: a trace.dat and a perf.data cannot be compared; "
+        "convert the perf.data to a trace.dat first"
+    )

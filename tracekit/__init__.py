@@ -11,6 +11,7 @@ from tracekit.errors import InputError as InputError
 from tracekit.errors import LimitError as LimitError
 from tracekit.errors import NotATraceError as NotATraceError
 from tracekit.errors import OutputError as OutputError
+from tracekit.errors import SpecError as SpecError
 from tracekit.errors import TraceError as TraceError
 from tracekit.errors import TruncatedError as TruncatedError
 from tracekit.errors import UnsupportedError as UnsupportedError

@@ -39,6 +39,10 @@ class FieldError(TraceError):
     """A field of one event lies outside its record. Other events can still be read."""
 
 
+class SpecError(TraceError):
+    """A spec does not describe a trace."""
+
+
 class FormatError(TraceError):
     """The bytes of a file cannot be right."""
 

@@ -12,6 +12,7 @@ SAMPLE_IDS = 4_194_304  # in a perf.data: events times CPUs or threads
 NAME_BYTES = 4_096
 SECTION_BYTES = 1 << 30
 CHUNK_BYTES = 128 << 20
+SPEC_BYTES = 512 << 20
 PAGE_BYTES = 64 << 20
 WHERE_DEPTH = 64  # parentheses inside each other
 PIECES = 100_000  # of one split

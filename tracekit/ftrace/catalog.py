@@ -28,11 +28,11 @@ class FtraceCatalog:
         return self._tracing.page_format().long_size
 
     def names(self) -> Iterable[tuple[int, str, str]]:
-        return [(kind, system, name) for kind, (system, name, _) in self._texts.items()]
+        return [(kind, system, name) for kind, (system, name, _) in self.texts.items()]
 
     def format(self, kind: int) -> Format | None:
         if kind not in self._formats:
-            system, _, text = self._texts.get(kind, ("", "", b""))
+            system, _, text = self.texts.get(kind, ("", "", b""))
             self._formats[kind] = parse_format(system, text, self.long_size)
         return self._formats[kind]
 
@@ -47,7 +47,8 @@ class FtraceCatalog:
         return parse_cmdlines(self._tracing.read(Part.CMDLINES))
 
     @cached_property
-    def _texts(self) -> dict[int, tuple[str, str, bytes]]:
+    def texts(self) -> dict[int, tuple[str, str, bytes]]:
+        """The system, name and text of each format, by its id."""
         systems = [("ftrace", self._tracing.read(Part.FTRACE_FORMATS))]
         systems += [(each.name, each.formats) for each in self._tracing.read(Part.EVENT_FORMATS)]
         texts: dict[int, tuple[str, str, bytes]] = {}

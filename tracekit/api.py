@@ -14,7 +14,7 @@ from tracekit.io.output import Outputs, spool_directory
 from tracekit.io.pool import Pool, Progress
 from tracekit.io.source import Path, Source
 from tracekit.model.blocks import Lazy
-from tracekit.transforms.convert import Form, convert
+from tracekit.transforms.convert import Form, convert, to_container, usual
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -105,14 +105,18 @@ class Trace:
 
     # Transforms
 
-    def convert(self, version: int | None = None) -> Trace:
-        """The trace in another file version, which keeps its compression unless that is 6.
+    def convert(self, version: int | None = None, *, to: str | None = None) -> Trace:
+        """The trace in another file version, or as a "perf.data", "perf.pipe" or "trace.dat".
 
-        With no argument, the usual form: version 7 with zstd. Later calls can change either.
+        It keeps its compression, unless the version is 6. With no argument, the usual form: a
+        trace.dat v7 with zstd, or a plain perf.data file. Later calls can change any of these.
+        A perf.data that becomes a trace.dat is read at once, and gets zstd.
         """
-        if version is None:
-            return self._derive(convert(self._recording, Form(compression="any").then(self._form)))
-        return self._in_form(Form(version=version))
+        with self._pool() as pool:
+            if version is None and to is None:
+                return self._derive(usual(self._recording, self._form, pool))
+            trace = self if to is None else self._derive(to_container(self._recording, to, pool))
+        return trace._in_form(Form(version=version, to=to))
 
     def compress(self, compression: str | None = "zstd", level: int | None = None) -> Trace:
         """The trace under "zstd", "zlib", "lz4" or "none"; None keeps what it has."""
@@ -127,14 +131,18 @@ class Trace:
         last: Time | None = None,
         common_span: bool = False,
         allow_empty: bool = False,
+        aux: str | None = None,
     ) -> Trace:
-        """The events of a window of time, both ends included."""
+        """The events of a window of time, both ends included.
+
+        `aux` is "keep" or "drop", for a perf.data's hardware trace, which cannot be cut.
+        """
         from tracekit.model.window import WindowRequest
         from tracekit.transforms.trim import trim
 
         request = WindowRequest(start, end, duration, last, common_span)
         with self._pool() as pool:
-            return self._derive(trim(self._recording, request, pool, allow_empty))
+            return self._derive(trim(self._recording, request, pool, allow_empty, aux))
 
     def filter(
         self,
@@ -148,10 +156,11 @@ class Trace:
         instances: Names | None = None,
         where: Names | None = None,
         allow_empty: bool = False,
+        aux: str | None = None,
     ) -> Trace:
         """The events that match every argument. Each takes one value, or several alternatives.
 
-        Unless `allow_empty`, this reads as far as the first match.
+        Unless `allow_empty`, this reads as far as the first match. `aux` is as for `trim`.
         """
         from tracekit.model.selection import Selection
         from tracekit.transforms.filter import filter
@@ -168,7 +177,7 @@ class Trace:
         )
         with self._pool() as pool:
             whole = self._origin.recording
-            return self._derive(filter(self._recording, selection, pool, allow_empty, whole))
+            return self._derive(filter(self._recording, selection, pool, allow_empty, whole, aux))
 
     def strip(self, drop: Names = (), *, progress: Progress | None = None) -> Trace:
         """The trace without the metadata that no event uses, nor the parts named in `drop`.
@@ -191,7 +200,7 @@ class Trace:
         """The trace with buffers renamed from each key to its value. Either may be "top"."""
         from tracekit.tracedat.rename import rename
 
-        return self._derive(rename(self._recording, names))
+        return self._derive(rename(containers.trace_dat(self._recording, "renamed"), names))
 
     def split(
         self,

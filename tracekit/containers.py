@@ -1,12 +1,15 @@
 """Where the kinds of recording are told apart, for the jobs that only read or write them."""
 
+import os
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
+from tracekit.errors import UnsupportedError
 from tracekit.io.output import Outputs
 from tracekit.io.pool import Pool
-from tracekit.io.source import Path, Source, open_source
+from tracekit.io.source import HEAD_BYTES, Path, Source, open_source
 from tracekit.model.times import Timescale
+from tracekit.perfdata.model import PerfData
 from tracekit.tracedat import reader
 from tracekit.tracedat.model import TraceDat
 
@@ -15,58 +18,107 @@ if TYPE_CHECKING:
     from tracekit.model.formats import Catalog
 
 T = TypeVar("T")
-Recording = TraceDat
+Recording = TraceDat | PerfData
 
 
 def read(path: Path, spool_dir: str | None) -> tuple[Recording, list[Source]]:
     """The recording, and the files that must stay open while it is used."""
-    source = open_source(path, reader.recognise, spool_dir)
+    if path != "-" and os.path.isdir(path):
+        from tracekit.perfdata.reader import read_directory
+
+        return read_directory(path, spool_dir)
+    source = open_source(path, recognise, spool_dir)
     try:
-        return reader.read(source), [source]
+        if reader.recognise(source.read(0, min(source.size, HEAD_BYTES))):
+            return reader.read(source), [source]
+        from tracekit.perfdata import reader as perf_reader
+
+        return perf_reader.read(source), [source]
     except BaseException:
         source.close()
         raise
 
 
+def recognise(head: bytes) -> bool:
+    if reader.recognise(head):
+        return True
+    from tracekit.perfdata import reader as perf_reader
+
+    return perf_reader.recognise(head)
+
+
 def write(recording: Recording, outputs: Outputs, target: Path, pool: Pool) -> list[str]:
     """Returns what the user should be told."""
+    if isinstance(recording, PerfData):
+        from tracekit.perfdata.writer import write
+
+        return write(recording, outputs, target, pool)
     from tracekit.tracedat import writer
 
     with outputs.create(target) as sink:
         return writer.write(recording, sink, pool)
 
 
+def trace_dat(recording: Recording, verb: str) -> TraceDat:
+    """The recording, for a job that no other kind allows."""
+    if isinstance(recording, PerfData):
+        raise UnsupportedError(f"{recording.name}: only a trace.dat can be {verb}")
+    return recording
+
+
 def form(recording: Recording) -> str:
     """What kind of file the recording is, in a few words."""
     compression = "" if recording.compression == "none" else f" {recording.compression}"
+    if isinstance(recording, PerfData):
+        return f"perf.{'pipe' if recording.form == 'pipe' else 'data'}{compression}"
     return f"trace.dat v{recording.version}{compression}"
 
 
 def timescale(recording: Recording) -> Timescale:
+    if isinstance(recording, PerfData):
+        from tracekit.perfdata.catalog import catalog
+
+        return catalog(recording).timescale
     from tracekit.tracedat import clocks
 
     return clocks.timescale(recording)
 
 
 def first_time(recording: Recording, pool: Pool) -> int | None:
+    if isinstance(recording, PerfData):
+        from tracekit.perfdata.span import first_time
+
+        return first_time(recording, pool)
     from tracekit.tracedat import span
 
     return span.first_time(recording, pool)
 
 
 def last_time(recording: Recording, pool: Pool) -> int | None:
+    if isinstance(recording, PerfData):
+        from tracekit.perfdata.span import last_time
+
+        return last_time(recording, pool)
     from tracekit.tracedat import span
 
     return span.last_time(recording, pool)
 
 
 def has_events(recording: Recording, pool: Pool) -> bool:
+    if isinstance(recording, PerfData):
+        from tracekit.perfdata.span import has_events
+
+        return has_events(recording, pool)
     from tracekit.tracedat import span
 
     return next(span.first_times(recording, pool), None) is not None
 
 
 def catalog(recording: Recording) -> "Catalog":
+    if isinstance(recording, PerfData):
+        from tracekit.perfdata.catalog import catalog
+
+        return catalog(recording)
     from tracekit.tracedat import batches
 
     return batches.catalog(recording)
@@ -74,6 +126,10 @@ def catalog(recording: Recording) -> "Catalog":
 
 def scan(recording: Recording, pool: Pool, task: "Callable[[Batch], T]") -> Iterator[T]:
     """`task`, run on the pool, of every batch in the order of the file."""
+    if isinstance(recording, PerfData):
+        from tracekit.perfdata.batches import scan
+
+        return scan(recording, pool, task)
     from tracekit.tracedat import batches
 
     return batches.scan(recording, pool, task)
@@ -81,6 +137,10 @@ def scan(recording: Recording, pool: Pool, task: "Callable[[Batch], T]") -> Iter
 
 def ordered(recording: Recording, pool: Pool) -> "Iterator[Batch]":
     """Named batches in time order."""
+    if isinstance(recording, PerfData):
+        from tracekit.perfdata.batches import ordered
+
+        return ordered(recording, pool)
     from tracekit.tracedat import events
 
     return events.ordered(recording, pool)
@@ -88,6 +148,8 @@ def ordered(recording: Recording, pool: Pool) -> "Iterator[Batch]":
 
 def latency_text(recording: Recording, pool: Pool) -> Iterator[str]:
     """What a latency tracer wrote in place of events, if one did."""
+    if isinstance(recording, PerfData):
+        return iter(())
     from tracekit.tracedat import events
 
     return events.latency_text(recording, pool)

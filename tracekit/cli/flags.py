@@ -73,6 +73,9 @@ def add_window(parser: ArgumentParser) -> None:
         "--common-span", action="store_true", help="start where every wrapped CPU has data"
     )
     group.add_argument("--allow-empty", action="store_true", help="accept matching no event")
+    group.add_argument(
+        "--aux", choices=("keep", "drop"), help="a perf.data's hardware trace, which cannot be cut"
+    )
 
 
 def window(args: Namespace) -> dict[str, Any]:
@@ -99,15 +102,23 @@ def selection(args: Namespace) -> dict[str, Any]:
 
 def narrowed(trace: Trace, args: Namespace) -> Trace:
     """The trace within the window and selection flags."""
+    # Listing and counting never look into a hardware trace, so they need not ask.
+    aux = args.aux or (None if "output" in args else "drop")
     if request := window(args):
-        trace = trace.trim(**request, allow_empty=args.allow_empty)
+        trace = trace.trim(**request, allow_empty=args.allow_empty, aux=aux)
     if request := selection(args):
-        trace = trace.filter(**request, allow_empty=args.allow_empty)
+        trace = trace.filter(**request, allow_empty=args.allow_empty, aux=aux)
     return trace
 
 
 def add_output(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("output")
+    group.add_argument(
+        "--to",
+        choices=("perf.data", "perf.pipe", "trace.dat"),
+        metavar="KIND",
+        help="perf.data, perf.pipe or trace.dat",
+    )
     group.add_argument("--file-version", type=int, choices=(6, 7), help="of a trace.dat")
     group.add_argument(
         "--compression",
@@ -131,8 +142,8 @@ def add_output(parser: ArgumentParser) -> None:
 
 def shaped(trace: Trace, args: Namespace, progress: Progress | None = None) -> Trace:
     """The trace in the form that the output flags ask for."""
-    if args.file_version:
-        trace = trace.convert(args.file_version)
+    if args.file_version or args.to:
+        trace = trace.convert(args.file_version, to=args.to)
     if args.compression or args.level is not None:
         trace = trace.compress(args.compression, args.level)
     if args.rename:

@@ -56,24 +56,28 @@ def _about(*sections: dict[str, Any]) -> str:
 def _facts(info: dict[str, Any], scale: Timescale) -> Iterator[tuple[str, str]]:
     wrapper = f", inside {info['wrapper']}" if info["wrapper"] else ""
     yield "file", f"{info['file']} ({show_size(info['bytes'])}{wrapper})"
-    yield "kind", f"{info['kind']} v{info['version']}"
+    perf = info["kind"] == "perf.data"
+    yield "kind", info["kind"] + (f", {info['form']} form" if perf else f" v{info['version']}")
     ratio = f", ratio {_about(*info['sections'])}{info['ratio']:.2f}"
     yield "compression", info["compression"] + (ratio if info["compression"] != "none" else "")
     yield "machine", info["machine"] or "not recorded"
-    user = info["user_long_size"]
-    longs = f"{info['long_size'] * 8}-bit kernel"
-    longs += f", {user * 8}-bit recorder" if user != info["long_size"] else ""
-    yield "", f"{info['byte_order']}-endian, {longs}, {info['cpus']} CPUs"
+    traits = [f"{info['byte_order']}-endian"]
+    if not perf:
+        kernel, user = info["long_size"], info["user_long_size"]
+        traits += [f"{kernel * 8}-bit kernel"] + [f"{user * 8}-bit recorder"] * (user != kernel)
+    yield "", ", ".join(traits + [f"{info['cpus']} CPUs"] * (info["cpus"] is not None))
     if info["recorder"]:
         yield "recorder", info["recorder"]
     yield "clock", info["clock"] + ("" if scale.nanoseconds else " (counts, not seconds)")
     start, end = info["start"], info["end"]
     if start is None:
-        yield "time", "no events"
+        yield "time", "not recorded; --stats finds it" if perf else "no events"
     else:
         length = scale.show_duration(max(end - start, 0))
         yield "time", f"{scale.show(start)} to {scale.show(end)} ({length})"
-    for buffer in info["buffers"]:
+    for event in info.get("events", ()):
+        yield "event", f"{event['event']} ({', '.join(event['fields'])})"
+    for buffer in info.get("buffers", ()):
         cpus = show_numbers(cpu["cpu"] for cpu in buffer["cpus"])
         pages = f"CPUs {cpus}, pages of {buffer['page_size']} bytes" if cpus else "empty"
         yield "buffer", f"{buffer['name']}: {'latency text' if buffer['latency_text'] else pages}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -27,8 +28,9 @@ def add_groups(parser: ArgumentParser) -> None:
 
 def rewrite(args: Namespace, defaults: Callable[[Trace], Trace] = lambda trace: trace) -> None:
     """`defaults` gives the trace the form that it has when no flag says otherwise."""
-    _, target = flags.paths(args)
-    check_target(target, args.force)
+    source, target = flags.paths(args)
+    if not os.path.isdir(source):  # else OUT may be a directory too, which the writer checks
+        check_target(target, args.force)
     with flags.open_input(args) as trace:
         finish(defaults(flags.narrowed(trace, args)), target, args)
 

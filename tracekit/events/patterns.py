@@ -37,6 +37,10 @@ def find_events(catalog: Catalog, pattern: str, flag: str) -> set[int]:
     whole = name_test(pattern)
     # A perf event's name may hold a colon itself, as in `cycles:u`.
     found = {kind for kind, system, name in names if whole(name) or whole(system)}
+    # What follows a perf event's name only says how it was counted: `cycles:ppp`, `cycles/k/`.
+    found |= {
+        k for k, system, name in names if system == "perf" and whole(re.split("[:/]", name)[0])
+    }
     if parts := re.fullmatch(r"([^:/]*)[:/](.*)", pattern):
         of_system, of_name = (name_test(part or "*") for part in parts.groups())
         found |= {kind for kind, system, name in names if of_system(system) and of_name(name)}

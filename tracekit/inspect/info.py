@@ -16,7 +16,13 @@ Info = dict[str, Any]  # plain data, as `info --json` prints it
 
 def info(recording: Recording, sources: list[Source], pool: Pool) -> Info:
     """`sources` are the recording's files, or empty if it has been changed since it was read."""
-    facts = _trace_dat(recording, pool)
+    if isinstance(recording, TraceDat):
+        facts = _trace_dat(recording, pool)
+    else:
+        from tracekit.inspect.perf_info import perf_facts
+
+        facts = perf_facts(recording, pool)
+        facts["sections"] = [section(*each) for each in facts["sections"]]
     sections = facts["sections"]
     if sources:
         rest = sum(source.size for source in sources) - sum(part["bytes"] for part in sections)

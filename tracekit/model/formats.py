@@ -57,13 +57,15 @@ class Catalog(Protocol):
 
     name: str  # of the file, for errors
     big_endian: bool
-    user_long_size: int
     timescale: Timescale
     instances: Sequence[str]  # by `Batch.buffer`; "" is the top buffer
 
     @property
     def long_size(self) -> int:
         """Of the kernel."""
+
+    @property
+    def user_long_size(self) -> int: ...
 
     def names(self) -> Iterable[tuple[int, str, str]]:
         """The id, system and name of every format, without parsing its fields."""

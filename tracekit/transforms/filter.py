@@ -6,6 +6,7 @@ from tracekit.errors import EmptyError
 from tracekit.io.pool import Pool
 from tracekit.model.selection import TOP, Selection
 from tracekit.model.text import show_numbers, suggestion
+from tracekit.perfdata.model import PerfData
 from tracekit.tracedat.select import Selector
 from tracekit.transforms.trim import require_events
 
@@ -18,11 +19,19 @@ def filter(
     pool: Pool,
     allow_empty: bool = False,
     whole: Recording | None = None,
+    aux: str | None = None,
 ) -> Recording:
     """`whole` is the recording that this one was cut from, if any."""
     selection.check()
     require_events(recording, "filtered")
-    selector = Selector(recording, selection, whole)
+    if isinstance(recording, PerfData):
+        from tracekit.perfdata.select import select
+
+        result = select(recording, selection, pool, aux)
+        if not allow_empty and not containers.has_events(result, pool):
+            raise no_match(recording, selection, pool)
+        return result
+    selector = Selector(recording, selection, None if isinstance(whole, PerfData) else whole)
     if not allow_empty and not selector.finds_event(pool):
         raise no_match(recording, selection, pool)
     return selector.result()

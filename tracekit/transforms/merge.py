@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tracekit.containers import Recording
+from tracekit.containers import Recording, trace_dat
 from tracekit.io.pool import Pool
 from tracekit.tracedat import merge as tracedat
 from tracekit.transforms.trim import require_events
@@ -12,4 +12,4 @@ def merge(recordings: Sequence[Recording], pool: Pool) -> Recording:
     """The result has the first one's version and compression."""
     for recording in recordings:
         require_events(recording, "merged")
-    return tracedat.merge(recordings, pool)
+    return tracedat.merge([trace_dat(each, "merged") for each in recordings], pool)

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from tracekit.containers import Recording
+from tracekit.containers import Recording, trace_dat
 from tracekit.errors import OutputError, UsageError
 from tracekit.io.output import check_target
 from tracekit.io.pool import Pool
@@ -20,7 +20,7 @@ def split(
     """The pieces, notes for the user, and scratch files to close with the input."""
     request.check()
     require_events(recording, "split")
-    return tracedat.split(recording, request, pool)
+    return tracedat.split(trace_dat(recording, "split"), request, pool)
 
 
 def piece_paths(stem: str, count: int, force: bool) -> list[str]:

@@ -5,14 +5,27 @@ from tracekit.containers import Recording
 from tracekit.errors import EmptyError, UnsupportedError
 from tracekit.io.pool import Pool
 from tracekit.model.window import Landmarks, Window, WindowRequest
+from tracekit.perfdata.model import PerfData
 from tracekit.tracedat import span
 from tracekit.tracedat.cut import cut
 
 
-def trim(recording: Recording, request: WindowRequest, pool: Pool, allow_empty: bool) -> Recording:
+def trim(
+    recording: Recording,
+    request: WindowRequest,
+    pool: Pool,
+    allow_empty: bool,
+    aux: str | None = None,
+) -> Recording:
     require_events(recording, "trimmed")
     window = resolve(recording, request, pool)
-    result = cut(recording, window)
+    result: Recording
+    if isinstance(recording, PerfData):
+        from tracekit.perfdata import cut as perf_cut
+
+        result = perf_cut.cut(recording, window, aux)
+    else:
+        result = cut(recording, window)
     if not allow_empty and not containers.has_events(result, pool):
         scale = containers.timescale(recording)
         raise EmptyError(
@@ -23,7 +36,11 @@ def trim(recording: Recording, request: WindowRequest, pool: Pool, allow_empty: 
 
 
 def require_events(recording: Recording, verb: str) -> None:
-    if any(buffer.latency for buffer in recording.buffers):
+    if isinstance(recording, PerfData):
+        from tracekit.perfdata.span import require_samples
+
+        require_samples(recording)
+    elif any(buffer.latency for buffer in recording.buffers):
         raise UnsupportedError(
             f"{recording.name}: holds a latency tracer's text, not events, so it cannot be {verb}"
         )
@@ -34,7 +51,12 @@ def resolve(recording: Recording, request: WindowRequest, pool: Pool) -> Window:
         return containers.first_time(recording, pool) or 0
 
     def common_start() -> int:
-        start = span.common_start(recording, pool)
+        if isinstance(recording, PerfData):
+            from tracekit.perfdata import span as perf_span
+
+            start = perf_span.common_start(recording, pool)
+        else:
+            start = span.common_start(recording, pool)
         return first() if start is None else start
 
     marks = Landmarks(first, lambda: containers.last_time(recording, pool) or 0, common_start)

@@ -19,6 +19,8 @@ from tracekit.errors import UsageError as UsageError
 from tracekit.version import __version__ as __version__
 
 _HOMES = {
+    "Difference": "inspect.diff",
+    "diff": "api",
     "Event": "events.event",
     "Gap": "events.gaps",
     "Pieces": "api",
@@ -34,11 +36,13 @@ if TYPE_CHECKING:
     from tracekit.api import Pieces as Pieces
     from tracekit.api import Saved as Saved
     from tracekit.api import Trace as Trace
+    from tracekit.api import diff as diff
     from tracekit.api import merge as merge
     from tracekit.api import open as open
     from tracekit.events.event import Event as Event
     from tracekit.events.gaps import Gap as Gap
     from tracekit.fixtures.builder import TraceBuilder as TraceBuilder
+    from tracekit.inspect.diff import Difference as Difference
 else:
 
     def __getattr__(name):

@@ -6,6 +6,7 @@ Those layers are imported where they are used, since a short job's time is mostl
 from __future__ import annotations
 
 import os
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple, Self, overload
 
 from tracekit import containers
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from tracekit.containers import Recording
     from tracekit.events.event import Event
     from tracekit.events.gaps import Gap
+    from tracekit.inspect.diff import Difference
     from tracekit.model.batch import Batch
     from tracekit.model.selection import Ids, Names
     from tracekit.model.times import Time, Timescale
@@ -60,6 +62,28 @@ def merge(traces: Iterable[Trace]) -> Trace:
     with inputs[0]._pool() as pool:
         merged = merge([trace._recording for trace in inputs], pool)
     return Trace(merged, origins[0]._replace(recording=None, sources=sources, spools=[]))
+
+
+def diff(
+    a: Path | Trace,
+    b: Path | Trace,
+    *,
+    events_only: bool = False,
+    limit: int = 10,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> list[Difference]:
+    """How two recordings differ in meaning; empty if they do not.
+
+    The list has up to `limit` differences of metadata, then the first `limit` of events.
+    """
+    from tracekit.inspect.diff import diff
+
+    if a == b == "-":
+        raise UsageError("only one of the two can be standard input")
+    with Pool(threads, progress) as pool, ExitStack() as opened:
+        left, right = (t if isinstance(t, Trace) else opened.enter_context(open(t)) for t in (a, b))
+        return diff(left._recording, right._recording, pool, events_only, limit)
 
 
 class _Origin(NamedTuple):

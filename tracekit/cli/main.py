@@ -27,6 +27,7 @@ COMMANDS = {
     "strip": "drop metadata",
     "info": "show what a file holds",
     "events": "print a line for each event",
+    "diff": "compare what two recordings mean",
 }
 _EXAMPLES = """examples:
   tracekit convert old.dat new.dat
@@ -62,6 +63,7 @@ def main(argv: list[str]) -> int:
     args = parser.parse_intermixed_args(argv[1:])
     gc.freeze()
     gc.enable()
+    status = 0
     try:
         status = command.run(args) or 0
         sys.stdout.flush()
@@ -69,7 +71,7 @@ def main(argv: list[str]) -> int:
         print(f"tracekit: {printable(str(error))}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else getattr(command, "FAILURE", 1)
     except BrokenPipeError:
-        return 0  # the reader, such as head, has what it wanted
+        return status  # the reader, such as head, has what it wanted
     except OSError as error:
         print(f"tracekit: {error.filename or 'standard output'}: {error.strerror}", file=sys.stderr)
         return getattr(command, "FAILURE", 1)

@@ -57,13 +57,14 @@ def ordered(perf: PerfData, pool: Pool) -> Iterator[Batch]:
     round, and for a file with no times, which keeps its own.
     """
     namer = Namer(perf.big_endian)
-    for batch in _by_due_time(perf, pool):
+    for batch in by_due_time(perf, pool):
         named = namer.name(batch._replace(time=batch.raw_time))
         if named.rows:
             yield named
 
 
-def _by_due_time(perf: PerfData, pool: Pool) -> Iterator[Batch]:
+def by_due_time(perf: PerfData, pool: Pool) -> Iterator[Batch]:
+    """As `ordered`, but with the rows that name tasks, and with when each is due as its `time`."""
     samples = Samples(perf.attrs, perf.big_endian)
     rounds = Rounds(bool(perf.attrs[0].flags & Flag.SAMPLE_ID_ALL))
     timed = any(attr.sample_type & Sample.TIME for attr in perf.attrs)

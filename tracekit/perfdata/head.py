@@ -50,6 +50,6 @@ CONTEXT_KERNEL = 2**64 - 128
 CONTEXT_USER = 2**64 - 512
 CONTEXT_USER_DEFERRED = 2**64 - 640
 
-# Kinds of the rows that name tasks. They never leave this package.
+# Kinds of the rows that name tasks. Only `batches.by_due_time` gives them out.
 RENAMED = 0xFFFF_FFFD  # the payload is the new name, up to a NUL
 FORKED = 0xFFFF_FFFC  # the payload is the parent's tid

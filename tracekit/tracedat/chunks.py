@@ -130,6 +130,10 @@ class ChunkedStream(Lazy[Block]):
         for index, block in enumerate(super().__reversed__()):
             yield from block.parts(1)[-2::-1] if last and index == 0 else (block,)
 
+    def resumed(self, offset: int, before: int) -> "ChunkedStream":
+        """The stream from the chunk at `offset`, which has so many chunks before it."""
+        return ChunkedStream(self._framing, offset, max(self._count - before, 0), self._end)
+
     def plain_size(self) -> tuple[int, bool]:
         """The bytes that the stream unpacks to, and whether that is exact or an estimate."""
         while self._chunks[-1] <= _QUICK_CHUNKS and self._hop():

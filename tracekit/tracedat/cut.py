@@ -52,7 +52,7 @@ def cut(trace: TraceDat, window: Window) -> TraceDat:
 
         return stream._replace(blocks=blocks)
 
-    return trace.map_streams(cut_stream)
+    return trace.without_state().map_streams(cut_stream)
 
 
 class Sieve:

@@ -44,6 +44,7 @@ class Id(IntEnum):
     LAST_BOOT_INFO = 24
     MODULES = 25
     PRIVATE = 0x746B
+    STATE = 0x746C  # only inside the private option
 
 
 OPTIONS_SECTION = Id.DONE

@@ -39,6 +39,7 @@ class _Stretch(NamedTuple):
 
 def merge(traces: Sequence[TraceDat], pool: Pool) -> TraceDat:
     _check_timelines(traces)
+    traces = [trace.without_state() for trace in traces]
     tracing, renumberings = union([(trace.name, trace.tracing) for trace in traces])
     sizes = {"": tracing.page_size}
     for buffer in (buffer for trace in traces for buffer in trace.buffers):

@@ -12,6 +12,7 @@ from tracekit.ftrace.tracing import TracingData
 from tracekit.io.pool import Pool
 from tracekit.io.source import Access
 from tracekit.model.blocks import Block
+from tracekit.tracedat.layout import Id
 
 
 class Storage(IntEnum):
@@ -84,6 +85,12 @@ class TraceDat(NamedTuple):
             for buffer in self.buffers
         )
         return self._replace(options=tuple(filter(None, options)), buffers=buffers)
+
+    def without_state(self) -> "TraceDat":
+        """The trace without the state kept at a cut, which fits only the events as they are."""
+        kept = (Id.STATE, Storage.PRIVATE)
+        options = [None if (o.id, o.storage) == kept else o for o in self.options]
+        return self if all(options) else self.with_options(options)
 
     def map_streams(self, change: Callable[[int, Buffer, Stream], Stream | None]) -> "TraceDat":
         """The trace with each stream of pages changed, or emptied by None."""

@@ -80,7 +80,7 @@ class Selector:
             return stream._replace(blocks=lambda pool: self._blocks(index, stream, pool))
 
         trace = self._chosen.map_streams(selected) if self._selection else self._chosen
-        return trace._replace(dropped_names=trace.dropped_names or self._task_names)
+        return trace.without_state()._replace(dropped_names=trace.dropped_names or self._task_names)
 
     def finds_event(self, pool: Pool) -> bool:
         """Reads as far as the first match. The result does not read that stretch again."""

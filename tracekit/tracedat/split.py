@@ -40,6 +40,7 @@ class Split(NamedTuple):
 
 
 def split(trace: TraceDat, request: SplitRequest, pool: Pool) -> Split:
+    trace = trace.without_state()
     if request.by:
         return _by_stream(trace, request.by == "cpu", pool)
     period = 0 if request.every is None else request.period(timescale(trace))

@@ -39,6 +39,7 @@ def strip(trace: TraceDat, pool: Pool) -> TraceDat:
 
 
 def drop(trace: TraceDat, drops: Drops) -> TraceDat:
+    trace = trace.without_state() if "tasks" in drops.names else trace
     ids = drops.numbers["option"].union(*(_OPTIONS.get(name, ()) for name in drops.names))
     held = {option.id for option in trace.options}
     if framing := (ids - held) & {Id.DONE, Id.BUFFER, Id.BUFFER_TEXT, Id.PRIVATE, *Part}:

@@ -42,11 +42,13 @@ def report(path, *flags):
 def reported_events(path):
     """Each event of a report as (time, cpu, text), with any dropped-events line in its text.
 
-    What depends on other events is taken out: the indent, and the form of character arrays.
+    What depends on other events is taken out: the indent, the form of character arrays, and
+    the end of a short stack.
     """
     events = []
     dropped = ""
     for line in report(path):
+        line = re.sub(r"size=(\d+) caller=ARRAY\[(.*)\]", _stack_in_use, line)
         line = re.sub(r"ARRAY\[([0-9a-f, ]*)\]", _array_as_text, line)
         if "EVENTS DROPPED]" in line:
             dropped += line.strip() + "\n"
@@ -58,6 +60,11 @@ def reported_events(path):
             time, cpu, text = events.pop()
             events.append((time, cpu, f"{text}\n{line.strip()}"))
     return events
+
+
+def _stack_in_use(match):
+    """trace-cmd prints eight entries, running on into the next record. Longs may be 4 bytes."""
+    return f"size={match[1]} caller={match[2][: 16 * int(match[1])]}"
 
 
 def _array_as_text(match):

@@ -32,11 +32,11 @@ def test_pieces_of_a_recording_merge_into_it(name, tmp_path):
     with tracekit.open(source) as trace:
         info = trace.info()
     period = ((info["end"] or 0) - (info["start"] or 0)) // 3 + 1
-    expected = report(source)
+    expected = reported_events(source)
     for label, rule in {"time": {"every": period}, "count": {"every_events": 5000}}.items():
         pieces = split(source, tmp_path / label, **rule)
         merged = merge(pieces, tmp_path / "merged")
-        assert report(merged) == expected, label
+        assert reported_events(merged) == expected, label
         assert options_of(merged) == options_of(source)
 
 

@@ -1,0 +1,154 @@
+import gzip
+import json
+import lzma
+import os
+import pty
+import subprocess
+import sys
+import termios
+
+import lz4.frame
+import pytest
+import zstandard
+
+import tracekit
+from tracekit.cli.main import COMMANDS
+from tracekit.io.raw import COMPILED
+
+from support.command import refused, run
+from support.judges import report
+from support.needs import SAMPLES
+from support.traces import Ticks
+
+SAMPLE = SAMPLES / "v6.dat"
+WRAPPERS = {"gzip": gzip, "xz": lzma, "zstd": zstandard, "lz4": lz4.frame}
+
+
+def form(path):
+    info = json.loads(run("info", path, "--json").stdout)
+    return info["version"], info["compression"]
+
+
+def test_the_readme_conversion(tmp_path):
+    done = run("convert", SAMPLE, "v7.dat", cwd=tmp_path)
+    assert done.stdout == b""
+    assert done.stderr.startswith("wrote v7.dat: trace.dat v7 zstd, ")
+    assert len(done.stderr.splitlines()) == 1
+    assert report(tmp_path / "v7.dat") == report(SAMPLE)
+
+
+@pytest.mark.parametrize(
+    ("command", "flags", "expected"),
+    [
+        ("convert", [], (7, "zstd")),
+        ("convert", ["--file-version", "7"], (7, "zstd")),
+        ("convert", ["--compression", "none"], (7, "none")),
+        ("convert", ["--file-version", "6", "--compression", "any"], (6, "none")),
+        ("trim", ["--last", "1s"], (6, "none")),
+        ("trim", ["--last", "1s", "--file-version", "7"], (7, "none")),
+        ("trim", ["--last", "1s", "--compression", "zlib", "--level", "1"], (7, "zlib")),
+    ],
+)
+def test_the_form_of_the_output(command, flags, expected, tmp_path):
+    assert run(command, SAMPLE, *flags, tmp_path / "out", "--quiet").stderr == ""
+    assert form(tmp_path / "out") == expected
+
+
+def test_lz4_comes_with_a_warning(tmp_path):
+    told = run("convert", SAMPLE, tmp_path / "out", "--compression", "lz4").stderr
+    assert "trace-cmd cannot read lz4" in told
+
+
+def test_the_api_refuses_a_contradiction_in_either_order():
+    with tracekit.open(SAMPLE) as trace:
+        with pytest.raises(tracekit.UsageError, match="contradict"):
+            trace.convert(version=6).compress("zstd")
+        with pytest.raises(tracekit.UsageError, match="contradict"):
+            trace.compress("zstd").convert(version=6)
+    with pytest.raises(tracekit.TraceError, match="closed"):
+        trace.info()
+
+
+@pytest.mark.parametrize("paths", [["-i", "a", "b"], ["a", "-o", "b"], ["-o", "b", "-i", "a"]])
+def test_flags_may_replace_the_positionals(paths, tmp_path):
+    Ticks().saved(tmp_path / "a")
+    run("convert", *paths, cwd=tmp_path)
+    assert form(tmp_path / "b") == (7, "zstd")
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        (["convert", "trace.dat"], "missing OUT"),
+        (["convert", "-o", "out"], "missing IN"),
+        (["convert", "a", "b", "c"], "one path too many: c"),
+        (["trim", "a", "b"], "give a window"),
+        (["convert", SAMPLE, "b", "--level", "99"], "zstd has no level 99"),
+        (["trim", SAMPLE, "b", "--last", "1s", "--level", "1"], "--level needs a compression"),
+        (["convert", SAMPLE, "b", "--threads", "0"], "number of threads"),
+    ],
+)
+def test_bad_usage(args, cause, tmp_path):
+    assert cause in refused(*args, status=2, cwd=tmp_path)
+    assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+def test_wrappers_open_directly_and_must_be_whole(wrapper, tmp_path):
+    data = SAMPLE.read_bytes()
+    packed = WRAPPERS[wrapper].compress(data[:5000]) + WRAPPERS[wrapper].compress(data[5000:])
+    expected = run("convert", SAMPLE, "-").stdout
+    (tmp_path / "in").write_bytes(packed)
+    assert run("convert", tmp_path / "in", "-").stdout == expected
+    assert run("convert", "-", "-", input=packed).stdout == expected
+    assert f"{wrapper} wrapper is truncated" in refused("convert", "-", "-", input=packed[:-2])
+
+
+def test_standard_streams_may_be_files(tmp_path):
+    with open(SAMPLE, "rb") as source, open(tmp_path / "out", "wb") as target:
+        run("convert", "-", "/dev/stdout", stdin=source, stdout=target)
+    assert (tmp_path / "out").read_bytes() == run(
+        "convert", "-", "-", input=SAMPLE.read_bytes()
+    ).stdout
+
+
+def test_a_terminal_gets_no_trace():
+    ours, theirs = pty.openpty()
+    assert "is a terminal" in refused("convert", SAMPLE, "-", stdout=theirs)
+    os.close(ours)
+    os.close(theirs)
+
+
+@pytest.mark.parametrize(("flags", "shown"), [([], True), (["--quiet"], False)])
+def test_a_long_job_shows_a_bar_on_a_terminal(flags, shown, tmp_path):
+    script = "from tracekit.cli import console, main; console._LONG_JOB = -1; main.run()"
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
+    command = [sys.executable, "-P", "-c", script, "convert", SAMPLE, tmp_path / "out", *flags]
+    subprocess.run(command, stderr=theirs, check=True)
+    os.write(theirs, b"end")
+    assert (b"%|" in os.read(ours, 65536)) == shown
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_the_library_reports_progress_and_prints_nothing(tmp_path, capfd):
+    seen = []
+    with tracekit.open(SAMPLE) as trace:
+        trace.compress().save(tmp_path / "out", progress=lambda *both: seen.append(both))
+    assert seen == sorted(seen)
+    assert seen[-1][0] == seen[-1][1] > 0
+    assert capfd.readouterr() == ("", "")
+
+
+def test_the_version_says_which_build_runs():
+    assert (b"(compiled)" if COMPILED else b"(interpreted)") in run("--version").stdout
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_help_has_an_example(command):
+    assert f"\n  tracekit {command} ".encode() in run(command, "--help").stdout
+
+
+def test_a_misspelt_command_gets_a_suggestion():
+    assert "did you mean convert?" in run("covnert", status=2).stderr

@@ -12,7 +12,7 @@ from tracekit.model.batch import Batch
 from tracekit.model.times import LAST_TIME
 from tracekit.perfdata.backlog import Backlog
 from tracekit.perfdata.counters import counters_of
-from tracekit.perfdata.layout import Flag, Sample
+from tracekit.perfdata.layout import Flag
 from tracekit.perfdata.model import PerfData
 from tracekit.perfdata.rounds import Namer, Rounds, sort
 from tracekit.perfdata.samples import Readings, Samples
@@ -67,7 +67,6 @@ def by_due_time(perf: PerfData, pool: Pool) -> Iterator[Batch]:
     """As `ordered`, but with the rows that name tasks, and with when each is due as its `time`."""
     samples = Samples(perf.attrs, perf.big_endian)
     rounds = Rounds(bool(perf.attrs[0].flags & Flag.SAMPLE_ID_ALL))
-    timed = any(attr.sample_type & Sample.TIME for attr in perf.attrs)
 
     def stamped() -> Iterator[Callable[[], tuple[Batch, int]]]:
         for table, readings in with_readings(perf, pool, samples):
@@ -77,7 +76,7 @@ def by_due_time(perf: PerfData, pool: Pool) -> Iterator[Batch]:
         table: Table, readings: Readings | None, due: "array[int]", shown: int
     ) -> tuple[Batch, int]:
         rows = samples.rows(table, samples.locate(table), readings, True)
-        return sort(rows.batch, rows.record, due), shown if timed else LAST_TIME
+        return sort(rows.batch, rows.record, due), shown
 
     with closing(Backlog(pool.spool_dir)) as backlog:
         for batch, shown in pool.map(call, stamped()):

@@ -19,6 +19,7 @@ from tracekit.io.source import Access, Path, Source, open_source
 from tracekit.io.structs import Cursor
 from tracekit.model.blocks import Block, Extent
 from tracekit.perfdata.compression import unpack
+from tracekit.perfdata.dialects import unshelved
 from tracekit.perfdata.framing import PACKED, stored_runs
 from tracekit.perfdata.layout import (
     FEATURE_BITS,
@@ -123,7 +124,7 @@ def _read(source: Source, parts: Sequence[Source] = ()) -> PerfData:
         perf = perf._replace(features=read_features(source, head))
     stretches = [Extent(source, head.start, head.end - head.start)]
     stretches += [Extent(part, 0, part.size) for part in parts]
-    return with_records(perf, stretches)._replace(parts=len(parts))
+    return unshelved(with_records(perf, stretches))._replace(parts=len(parts))
 
 
 def with_records(perf: PerfData, stretches: Sequence[Extent]) -> PerfData:

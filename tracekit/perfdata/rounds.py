@@ -7,7 +7,7 @@ no later than the greatest time seen by the mark before:
     shown       | 3 4 5 | 7 8 | 2 9  | 11
 
 A record that comes too late for its turn, like the 2, is shown at the next mark. So each record
-is *due* at its time, or just after what has been shown, and perf's order is by that.
+is *due* at its time, or at the last time shown if that is later, and perf's order is by that.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ IDLE = b"swapper"
 class Rounds:
     """Follows the marks of a recording. Tables must come in file order."""
 
-    shown = cython.declare(cython.ulonglong, visibility="readonly")  # no later record is due by it
+    shown = cython.declare(cython.ulonglong, visibility="readonly")  # no more is due before it
     next_shown: cython.ulonglong
     latest: cython.ulonglong
     trailers: cython.bint
@@ -59,15 +59,12 @@ class Rounds:
             if kind[row] == FINISHED_ROUND:
                 self.shown, self.next_shown = self.next_shown, self.latest
             self.latest = max(self.latest, time[row])
-            if time[row] or self.trailers:
-                due[row] = max(time[row], self.shown + 1)
-            else:
-                due[row] = self.latest + 1
+            due[row] = max(time[row], self.shown) if time[row] or self.trailers else self.latest
         return result
 
 
 def sort(batch: Batch, record: array[int], due: array[int]) -> Batch:
-    """The rows by when their records are due, then by time; `time` then holds when they are due."""
+    """The rows by when their records are due, which `time` then holds."""
     batch = batch._replace(time=_gather(due, record))
     rows: cython.Py_ssize_t = batch.rows
     key: cython.p_ulonglong = u64s(batch.time)
@@ -123,7 +120,10 @@ def sort(batch: Batch, record: array[int], due: array[int]) -> Batch:
 def _before(
     key: cython.p_ulonglong, time: cython.p_ulonglong, a: cython.Py_ssize_t, b: cython.Py_ssize_t
 ) -> cython.bint:
-    return key[a] < key[b] or (key[a] == key[b] and time[a] < time[b])
+    if key[a] != key[b]:
+        return key[a] < key[b]
+    # Those that were on time come first, then the late ones by their own times.
+    return time[b] < key[b] and (time[a] == key[a] or time[a] < time[b])
 
 
 def _gather(values: array[int], order: array[int]) -> array[int]:

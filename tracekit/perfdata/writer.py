@@ -17,6 +17,7 @@ from tracekit.io.sink import Sink
 from tracekit.io.source import Path
 from tracekit.io.structs import integers
 from tracekit.model.blocks import Block, Extent
+from tracekit.perfdata import dialects
 from tracekit.perfdata.compression import READER_BUFFER, pack
 from tracekit.perfdata.layout import (
     FEATURE_BITS,
@@ -47,7 +48,7 @@ def write(perf: PerfData, outputs: Outputs, target: Path, pool: Pool) -> list[st
     if not perf.companions:
         with outputs.create(target) as sink:
             _write_data(perf, sink, pool)
-        return list(perf.notes)
+        return [*perf.notes, *dialects.notes(perf)]
     if perf.form == "pipe":
         raise UnsupportedError(
             f"{perf.name}: a pipe has no place for kcore_dir; its file 'data' converts without it"
@@ -126,7 +127,7 @@ def _write_file(perf: PerfData, sink: Sink, pool: Pool) -> None:
         if perf.event_types:
             head["event_types"] = _write_section(perf.event_types, sink)
         start = sink.tell()
-        perf = _write_records(perf, sink, pool)
+        perf = dialects.shelved(_write_records(perf, sink, pool))
         if sink.tell() == start:
             sink.write(record(order, Record.FINISHED_ROUND))  # no data at all reads as killed
         head["data"] = {"offset": start, "size": sink.tell() - start}

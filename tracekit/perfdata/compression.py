@@ -50,7 +50,7 @@ def unpack(stored: Iterable[Run], big: bool, pool: Pool) -> Iterator[Run]:
     runs = iter(stored)
     for run in runs:
         if header(run.data, 0, big)[0] in PACKED:
-            yield from _gathered(_Unpacker(big).runs(chain([run], runs), pool))
+            yield from _gathered(Unpacker(big).runs(chain([run], runs), pool))
         else:
             yield run
 
@@ -78,10 +78,13 @@ def _joined(runs: list[Run]) -> Run:
 _Slice = tuple[Run, memoryview | None, int]  # a run, its zstd bytes, and the size they declare
 
 
-class _Unpacker:
-    def __init__(self, big: bool) -> None:
+class Unpacker:
+    """With `eager`, each compressed record gives runs of its own, so that a fault costs no more."""
+
+    def __init__(self, big: bool, eager: bool = False) -> None:
         import zstandard
 
+        self._eager = eager
         self._zstd = zstandard
         self._big = big
         self._decoder = zstandard.ZstdDecompressor(max_window_size=1 << 31)
@@ -107,6 +110,8 @@ class _Unpacker:
                     self._held.append(piece)
                     self._size += len(piece)
                     self._last = run
+                if self._eager:
+                    yield from self._release()
         yield from self._release()
         if self._size:
             cause = "truncated: the compressed data ends inside a record"

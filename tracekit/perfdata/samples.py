@@ -300,6 +300,8 @@ class Samples:
                 else:
                     out_kind[row], out_pid[row] = LOST, -1
                     copy(out, to, data, start[i] + (16 if kind[i] == LOST_RECORD else 8), 8)
+                    if not load64(out, to, self.big):
+                        out_size[row] = 0  # how `repair` says that the count is unknown
                 to += out_size[row]
 
     @cython.cfunc

@@ -55,6 +55,7 @@ class Unwrapper:
         data: cython.p_uchar = u8s(batch.data)
         time: cython.p_ulonglong = u64s(batch.time)
         offset: cython.p_uint = u32s(batch.offset)
+        length: cython.p_uint = u32s(batch.size)
         kind: cython.p_uint = u32s(batch.kind)
         cpu: cython.p_int = i32s(batch.cpu)
         cpus = self._survey(batch)
@@ -66,7 +67,7 @@ class Unwrapper:
         for i in range(rows):
             start[max(cpu[i], 0) + 1] += 3
             if kind[i] == LOST:
-                size += 8
+                size += length[i]
             else:
                 size += load32(data, offset[i] + HEAD_RAW + 4, self.big)
                 size += load32(data, offset[i] + HEAD_CHAIN + 4, self.big) + 2 * (16 + 8 * SHOWN)
@@ -90,12 +91,12 @@ class Unwrapper:
                     if part:
                         size = self.stack(out, to, data, offset[i], part == 2)
                     else:
-                        raw, size = offset[i], 8
+                        raw, size = offset[i], length[i]
                         if kind[i] != LOST:
                             raw += load32(data, offset[i] + HEAD_RAW, self.big)
                             size = load32(data, offset[i] + HEAD_RAW + 4, self.big)
                         copy(out, to, data, raw, size)
-                    if size:
+                    if size or not part:
                         row = end[max(cpu[i], 0)]
                         end[max(cpu[i], 0)] += 1
                         out_time[row], out_offset[row], out_size[row] = time[i], to, size

@@ -25,6 +25,7 @@ _HOMES = {
     "Gap": "events.gaps",
     "Pieces": "api",
     "Saved": "api",
+    "State": "state.answer",
     "Trace": "api",
     "merge": "api",
     "open": "api",
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from tracekit.events.gaps import Gap as Gap
     from tracekit.fixtures.builder import TraceBuilder as TraceBuilder
     from tracekit.inspect.diff import Difference as Difference
+    from tracekit.state.answer import State as State
 else:
 
     def __getattr__(name):

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from tracekit.model.batch import Batch
     from tracekit.model.selection import Ids, Names
     from tracekit.model.times import Time, Timescale
+    from tracekit.state.answer import State
+    from tracekit.state.history import History
 
 
 class Saved(NamedTuple):
@@ -156,17 +158,20 @@ class Trace:
         common_span: bool = False,
         allow_empty: bool = False,
         aux: str | None = None,
+        keep_state: bool = False,
     ) -> Trace:
         """The events of a window of time, both ends included.
 
         `aux` is "keep" or "drop", for a perf.data's hardware trace, which cannot be cut.
+        `keep_state` replays up to the window, so that `state_at` answers as it does on the whole.
         """
         from tracekit.model.window import WindowRequest
         from tracekit.transforms.trim import trim
 
         request = WindowRequest(start, end, duration, last, common_span)
         with self._pool() as pool:
-            return self._derive(trim(self._recording, request, pool, allow_empty, aux))
+            history = self._history(pool) if keep_state else None
+            return self._derive(trim(self._recording, request, pool, allow_empty, aux, history))
 
     def filter(
         self,
@@ -233,16 +238,23 @@ class Trace:
         every_events: int | None = None,
         every_bytes: int | str | None = None,
         by: Literal["cpu", "instance"] | None = None,
+        keep_state: bool = False,
         progress: Progress | None = None,
     ) -> Pieces:
-        """Pieces that stand alone, by one of the four rules. Each event is in exactly one."""
+        """Pieces that stand alone, by one of the four rules. Each event is in exactly one.
+
+        `keep_state` is as for `trim`, and takes one replay for all pieces.
+        """
         from tracekit.model.pieces import SplitRequest
         from tracekit.transforms.split import split
 
         request = SplitRequest(every, every_events, every_bytes, by)
+        if keep_state and by:
+            raise UsageError(f"--keep-state is for cuts in time, and --by {by} makes none")
         with self._pool(progress) as pool:
             pieces, notes, spools = split(self._recording, request, pool)
-        self._origin.spools.extend(spools)
+            self._origin.spools.extend(spools)
+            pieces = self._history(pool).keep_in_pieces(pieces) if keep_state else pieces
         return Pieces(len(pieces), lambda index: self._derive(pieces[index]), notes)
 
     # Jobs
@@ -265,9 +277,8 @@ class Trace:
         """What `tracekit info --json` prints."""
         from tracekit.inspect.info import info
 
-        unchanged = self._recording is self._origin.recording
         with self._pool() as pool:
-            return info(self._recording, self._origin.sources if unchanged else [], pool)
+            return info(self._recording, self._own_files(), pool)
 
     @overload
     def events(self, *, gaps: Literal[False] = False) -> Iterator[Event]: ...
@@ -304,6 +315,46 @@ class Trace:
 
         with self._pool(progress) as pool:
             return stats(self._recording, pool)
+
+    def state_at(
+        self,
+        time: Time,
+        *,
+        cpus: Ids | None = None,
+        pids: Ids | None = None,
+        tids: Ids | None = None,
+        comms: Names | None = None,
+        progress: Progress | None = None,
+    ) -> State:
+        """What `tracekit state --json` prints: each CPU and task, after the events up to `time`."""
+        from tracekit.model.selection import Selection
+
+        selection = Selection.of(cpus=cpus, pids=pids, tids=tids, comms=comms)
+        with self._pool(progress) as pool:
+            return self._history(pool).state_at(time, selection)
+
+    def index(
+        self,
+        *,
+        every_events: int | None = None,
+        force: bool = False,
+        progress: Progress | None = None,
+    ) -> dict[str, Any]:
+        """Save checkpoints beside the file, for `state_at`. Returns what `index --json` prints.
+
+        An earlier index is replaced. `force` also replaces a file of that name that is none.
+        """
+        with self._pool(progress) as pool:
+            return self._history(pool).write_index(every_events, force)
+
+    def _history(self, pool: Pool) -> History:
+        from tracekit.state.history import History
+
+        return History(self._recording, self._own_files(), pool)
+
+    def _own_files(self) -> list[Source]:
+        """The files that hold just this recording; none once it has been changed."""
+        return self._origin.sources if self._recording is self._origin.recording else []
 
     def _pool(self, progress: Progress | None = None) -> Pool:
         return Pool(self._origin.threads, progress, self._origin.spool_dir)

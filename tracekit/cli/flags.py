@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import tracekit
@@ -84,13 +85,15 @@ def window(args: Namespace) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value not in (None, False)}
 
 
-def add_selection(parser: ArgumentParser) -> None:
+def add_selection(parser: ArgumentParser, only: Iterable[str] = _SELECTION) -> None:
+    about_tasks = "A task's events include the switches and wakeups that name it."
     group = parser.add_argument_group(
         "selection",
         "Different flags must all match. Repeats of a flag, and comma lists, are\n"
-        "alternatives. A task's events include the switches and wakeups that name it.",
+        "alternatives." + f" {about_tasks}" * ("events" in only),
     )
-    for name, (metavar, summary) in _SELECTION.items():
+    for name in only:
+        metavar, summary = _SELECTION[name]
         flag = "--" + name.removesuffix("s").replace("_", "-")
         group.add_argument(flag, dest=name, action="append", metavar=metavar, help=summary)
 
@@ -100,12 +103,32 @@ def selection(args: Namespace) -> dict[str, Any]:
     return {name: value for name in _SELECTION if (value := getattr(args, name, None))}
 
 
+def add_keep_state(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--keep-state",
+        action="store_true",
+        help="store the state at the cut, with the names of its tasks",
+    )
+
+
+def keeps_state(args: Namespace) -> bool:
+    if not getattr(args, "keep_state", False):
+        return False
+    from tracekit.model.drops import Drops
+    from tracekit.tracedat.strip import PARTS
+
+    if selection(args):
+        raise UsageError("--keep-state needs every event, so it contradicts the selection flags")
+    return "tasks" not in Drops.of(args.drop or (), PARTS, "a trace.dat").names
+
+
 def narrowed(trace: Trace, args: Namespace) -> Trace:
     """The trace within the window and selection flags."""
     # Listing and counting never look into a hardware trace, so they need not ask.
     aux = args.aux or (None if "output" in args else "drop")
     if request := window(args):
-        trace = trace.trim(**request, allow_empty=args.allow_empty, aux=aux)
+        keep = keeps_state(args)
+        trace = trace.trim(**request, allow_empty=args.allow_empty, aux=aux, keep_state=keep)
     if request := selection(args):
         trace = trace.filter(**request, allow_empty=args.allow_empty, aux=aux)
     return trace

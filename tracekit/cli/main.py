@@ -27,6 +27,8 @@ COMMANDS = {
     "strip": "drop metadata",
     "info": "show what a file holds",
     "events": "print a line for each event",
+    "state": "show what was running at a moment",
+    "index": "save checkpoints that make state quick",
     "diff": "compare what two recordings mean",
 }
 _EXAMPLES = """examples:

@@ -24,16 +24,18 @@ def add_flags(parser: ArgumentParser) -> None:
     group.add_argument("--every-bytes", metavar="SIZE", help="files of up to SIZE, such as 20MB")
     group.add_argument("--by", choices=("cpu", "instance"), help="a piece for each")
     pipeline.add_flags(parser)
+    flags.add_keep_state(parser)
 
 
 def run(args: Namespace) -> None:
     request = SplitRequest(args.every, args.every_events, args.every_bytes, args.by)
     request.check()
+    keep = flags.keeps_state(args)
     _, stem = flags.paths(args)
     check_target(f"{stem}.0001", args.force)
     with flags.open_input(args) as whole, console.progress_bar(args) as progress:
         trace = flags.shaped(flags.narrowed(whole, args), args, progress)
-        pieces = trace.split(**request._asdict(), progress=progress)
+        pieces = trace.split(**request._asdict(), keep_state=keep, progress=progress)
         saved = (pieces.strip() if args.strip else pieces).save(
             stem, force=args.force, progress=progress
         )

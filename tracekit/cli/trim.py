@@ -6,13 +6,17 @@ examples:
   tracekit trim trace.dat cut.dat --last 2s --compression zstd
 """
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
 from tracekit.cli import flags, pipeline
 from tracekit.model.window import WindowRequest
 
 USAGE = "IN OUT WINDOW [flags]"
-add_flags = pipeline.add_flags
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    pipeline.add_flags(parser)
+    flags.add_keep_state(parser)
 
 
 def run(args: Namespace) -> None:

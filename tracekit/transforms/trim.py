@@ -1,5 +1,7 @@
 """Keeping a window of time."""
 
+from typing import TYPE_CHECKING
+
 from tracekit import containers
 from tracekit.containers import Recording
 from tracekit.errors import EmptyError, UnsupportedError
@@ -9,6 +11,9 @@ from tracekit.perfdata.model import PerfData
 from tracekit.tracedat import span
 from tracekit.tracedat.cut import cut
 
+if TYPE_CHECKING:
+    from tracekit.state.history import History
+
 
 def trim(
     recording: Recording,
@@ -16,7 +21,9 @@ def trim(
     pool: Pool,
     allow_empty: bool,
     aux: str | None = None,
+    history: "History | None" = None,
 ) -> Recording:
+    """With the recording's `history`, the result keeps the state at its start."""
     require_events(recording, "trimmed")
     window = resolve(recording, request, pool)
     result: Recording
@@ -32,7 +39,7 @@ def trim(
             f"{recording.name}: no event from {window.show(scale)}: {holdings(recording, pool)}; "
             "--allow-empty accepts that"
         )
-    return result
+    return history.keep_in_cut(result, window) if history else result
 
 
 def require_events(recording: Recording, verb: str) -> None:

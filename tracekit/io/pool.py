@@ -53,6 +53,9 @@ class Pool:
     def begin(self, total: int) -> None:
         """Start counting a pass over `total` bytes of input."""
         self._done, self._total = 0, total
+        # Once glibc has freed a block this large, it keeps freed buffers for reuse. Until then it
+        # hands them back to the kernel, and each of a pass's buffers is faulted in afresh.
+        bytes(8 << 20)
 
     def advance(self, amount: int) -> None:
         self._done += amount

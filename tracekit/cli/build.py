@@ -1,0 +1,65 @@
+"""Make a trace from a TOML spec or a seeded workload, or write a suite of hard cases.
+
+examples:
+  tracekit build bug.toml bug.dat
+  tracekit build --workload sched --events 1000000 --cpus 8 --seed 1 big.dat
+  tracekit build --suite cases/
+"""
+
+from argparse import ArgumentParser, Namespace
+
+import tracekit
+from tracekit.cli import console, flags
+from tracekit.errors import UsageError
+from tracekit.io.output import check_target, spool_directory
+
+USAGE = "SPEC OUT | --workload sched OUT | --suite DIR [flags]"
+_WORKLOAD = {"events": 100_000, "cpus": 4, "seed": 0}
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    flags.add_paths(parser)
+    flags.add_running(parser)
+    source = parser.add_argument_group("in place of a spec")
+    choice = source.add_mutually_exclusive_group()
+    choice.add_argument("--suite", metavar="DIR", help="hard cases, each with its events as JSON")
+    choice.add_argument("--workload", choices=("sched",), help="tasks that run consistently")
+    for name, default in _WORKLOAD.items():
+        summary = f"of the workload; default: {default}"
+        # Under other names than the selection flags that shared code looks for.
+        source.add_argument(
+            f"--{name}", dest=f"workload_{name}", type=int, metavar="N", help=summary
+        )
+    flags.add_output(parser)
+
+
+def run(args: Namespace) -> None:
+    sizes = {name: n for name in _WORKLOAD if (n := getattr(args, f"workload_{name}")) is not None}
+    if sizes and not args.workload:
+        raise UsageError(f"--{next(iter(sizes))} needs --workload")
+    if args.suite is not None:
+        shapes = (args.file_version, args.compression, args.level)
+        if args.paths or args.input or args.output or shapes != (None, None, None):
+            raise UsageError("--suite takes its directory and no other path or form")
+        console.summarize(tracekit.write_suite(args.suite, force=args.force), args)
+        return
+    if args.workload:
+        targets = [*args.paths, *filter(None, [args.output])]
+        if args.input or len(targets) != 1:
+            raise UsageError("--workload takes one path: OUT")
+        spec, target = None, targets[0]
+    else:
+        spec, target = flags.paths(args)
+    check_target(target, args.force)
+    spool_dir = spool_directory(target)
+    if spec is None:
+        sizes = _WORKLOAD | sizes
+        builder = tracekit.TraceBuilder(cpus=sizes.pop("cpus"), spool_dir=spool_dir)
+        flags.shaped(builder.build(), args)  # refuses a wrong form before the long part
+        trace = builder.workload(args.workload, **sizes).build()
+    else:
+        trace = tracekit.from_spec(spec, spool_dir=spool_dir)
+    with console.progress_bar(args) as progress:
+        result = flags.shaped(trace, args, progress)
+        saved = result.save(target, force=args.force, threads=args.threads, progress=progress)
+    console.summarize(saved, args)

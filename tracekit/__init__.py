@@ -30,6 +30,9 @@ _HOMES = {
     "merge": "api",
     "open": "api",
     "TraceBuilder": "fixtures.builder",
+    "from_spec": "fixtures.spec",
+    "write_spec": "fixtures.spec",
+    "write_suite": "fixtures.suite",
 }
 
 TYPE_CHECKING = False
@@ -43,6 +46,9 @@ if TYPE_CHECKING:
     from tracekit.events.event import Event as Event
     from tracekit.events.gaps import Gap as Gap
     from tracekit.fixtures.builder import TraceBuilder as TraceBuilder
+    from tracekit.fixtures.spec import from_spec as from_spec
+    from tracekit.fixtures.spec import write_spec as write_spec
+    from tracekit.fixtures.suite import write_suite as write_suite
     from tracekit.inspect.diff import Difference as Difference
     from tracekit.state.answer import State as State
 else:

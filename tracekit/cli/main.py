@@ -30,6 +30,8 @@ COMMANDS = {
     "state": "show what was running at a moment",
     "index": "save checkpoints that make state quick",
     "diff": "compare what two recordings mean",
+    "build": "make a trace from a text spec or a workload",
+    "spec": "print the text spec of a trace",
 }
 _EXAMPLES = """examples:
   tracekit convert old.dat new.dat

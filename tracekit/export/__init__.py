@@ -1,0 +1,1 @@
+"""Traces for other tools: Arrow tables, Parquet folders and Perfetto traces."""

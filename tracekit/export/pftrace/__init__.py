@@ -1,0 +1,1 @@
+"""Perfetto's native format: a stream of protobuf packets."""

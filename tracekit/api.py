@@ -20,6 +20,8 @@ from tracekit.transforms.convert import Form, convert, to_container, usual
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+    import pyarrow as pa
+
     from tracekit.containers import Recording
     from tracekit.events.event import Event
     from tracekit.events.gaps import Gap
@@ -316,6 +318,7 @@ class Trace:
         with self._pool(progress) as pool:
             return stats(self._recording, pool)
 
+<<<<<<< Updated upstream
     def state_at(
         self,
         time: Time,
@@ -355,6 +358,46 @@ class Trace:
     def _own_files(self) -> list[Source]:
         """The files that hold just this recording; none once it has been changed."""
         return self._origin.sources if self._recording is self._origin.recording else []
+=======
+    @overload
+    def to_arrow(self, event: None = None) -> dict[str, pa.Table]: ...
+    @overload
+    def to_arrow(self, event: str) -> pa.Table: ...
+    def to_arrow(self, event: str | None = None) -> pa.Table | dict[str, pa.Table]:
+        """The table of one event, given as NAME or SYSTEM:NAME; or every table, by SYSTEM:NAME."""
+        if event is not None:
+            return self.arrow_reader(event).read_all()
+        from tracekit.export.arrow import all_tables
+
+        return all_tables(self._recording, self._pool())
+
+    def arrow_reader(self, event: str) -> pa.RecordBatchReader:
+        """The table of one event, a batch at a time."""
+        from tracekit.export.arrow import reader
+
+        return reader(self._recording, self._pool(), event)
+
+    def arrow_batches(self) -> Iterator[tuple[str, pa.RecordBatch]]:
+        """Every table in one pass: batches with their SYSTEM:NAME, each table's in time order."""
+        from tracekit.export.arrow import all_batches
+
+        return all_batches(self._recording, self._pool())
+
+    def export(
+        self,
+        path: Path,
+        *,
+        to: Literal["parquet", "perfetto"] | None = None,
+        force: bool = False,
+        progress: Progress | None = None,
+    ) -> Saved:
+        """Write a folder of Parquet files or a Perfetto trace; by default, as the suffix says."""
+        from tracekit.export.targets import export
+
+        name = os.fspath(path)
+        with Pool(self._origin.threads, progress, spool_directory(path)) as pool:
+            return Saved([name], *export(self._recording, name, to, force, pool))
+>>>>>>> Stashed changes
 
     def _pool(self, progress: Progress | None = None) -> Pool:
         return Pool(self._origin.threads, progress, self._origin.spool_dir)

@@ -84,6 +84,18 @@ def timescale(recording: Recording) -> Timescale:
     return clocks.timescale(recording)
 
 
+def machine(recording: Recording) -> str | None:
+    """Where it was recorded, as `uname -snrm` would print it."""
+    if isinstance(recording, PerfData):
+        from tracekit.perfdata.catalog import machine
+
+        return machine(recording)
+    from tracekit.tracedat.layout import Id
+    from tracekit.tracedat.options import last_text
+
+    return last_text(recording, Id.UNAME)
+
+
 def first_time(recording: Recording, pool: Pool) -> int | None:
     if isinstance(recording, PerfData):
         from tracekit.perfdata.span import first_time

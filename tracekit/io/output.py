@@ -30,7 +30,8 @@ class _Staged(NamedTuple):
 class Folder:
     """A directory of `Outputs`, while it is being filled."""
 
-    def __init__(self, staged: _Staged, access: Access) -> None:
+    def __init__(self, outputs: "Outputs", staged: _Staged, access: Access) -> None:
+        self._outputs = outputs
         self._staged = staged
         self._access = access
 
@@ -50,6 +51,7 @@ class Folder:
                     yield sink
             finally:
                 os.close(fd)
+        self._outputs.size += sink.tell()
 
 
 class Outputs:
@@ -95,7 +97,7 @@ class Outputs:
         self._staged.append(staged)
         with _as_output_error(name):
             os.mkdir(staged.hidden, os.stat(path).st_mode | 0o700 if os.path.isdir(path) else 0o777)
-        return Folder(staged, self._access)
+        return Folder(self, staged, self._access)
 
     @contextmanager
     def _staged_file(self, name: str) -> Iterator[Sink]:

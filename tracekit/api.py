@@ -318,7 +318,6 @@ class Trace:
         with self._pool(progress) as pool:
             return stats(self._recording, pool)
 
-<<<<<<< Updated upstream
     def state_at(
         self,
         time: Time,
@@ -358,7 +357,7 @@ class Trace:
     def _own_files(self) -> list[Source]:
         """The files that hold just this recording; none once it has been changed."""
         return self._origin.sources if self._recording is self._origin.recording else []
-=======
+
     @overload
     def to_arrow(self, event: None = None) -> dict[str, pa.Table]: ...
     @overload
@@ -397,7 +396,6 @@ class Trace:
         name = os.fspath(path)
         with Pool(self._origin.threads, progress, spool_directory(path)) as pool:
             return Saved([name], *export(self._recording, name, to, force, pool))
->>>>>>> Stashed changes
 
     def _pool(self, progress: Progress | None = None) -> Pool:
         return Pool(self._origin.threads, progress, self._origin.spool_dir)

@@ -30,12 +30,9 @@ COMMANDS = {
     "state": "show what was running at a moment",
     "index": "save checkpoints that make state quick",
     "diff": "compare what two recordings mean",
-<<<<<<< Updated upstream
     "build": "make a trace from a text spec or a workload",
     "spec": "print the text spec of a trace",
-=======
     "export": "write Parquet tables or a Perfetto trace",
->>>>>>> Stashed changes
 }
 _EXAMPLES = """examples:
   tracekit convert old.dat new.dat

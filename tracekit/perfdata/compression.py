@@ -2,7 +2,8 @@
 
 perf writes one zstd frame that never ends, sliced into records, so its files unpack serially and
 an inner record may straddle two slices. We write a whole frame a record: perf reads that the same,
-and such frames are packed and unpacked on the pool. perf's own records stay plain and in place.
+and such frames are packed and unpacked on the pool. perf's own records stay plain and in place,
+but for the ends of rounds, which can come so often that frames between them would be tiny.
 """
 
 import struct
@@ -15,33 +16,39 @@ from tracekit.io.codecs import Codec
 from tracekit.io.pool import Pool
 from tracekit.model.blocks import BLOCK_BYTES
 from tracekit.perfdata.framing import PACKED, measure, split
-from tracekit.perfdata.layout import RECORD_HEADER_BYTES, Record
+from tracekit.perfdata.layout import LARGEST_RECORD, RECORD_HEADER_BYTES, Record
 from tracekit.perfdata.model import Run
-from tracekit.perfdata.walk import frame, header
+from tracekit.perfdata.walk import frame, header, type_set
 
-FRAME_BYTES = 60_000  # fits a record even if it does not shrink
 READER_BUFFER = 528_384  # what perf is told to unpack into: its own default
-_EVERY_USER_TYPE = (1 << 64) - 1
+_SURE_BYTES = 60_000  # fit a record even if they do not shrink
+_AIM_BYTES = 52_000  # of a frame, which leaves room for a worse ratio than the last one's
+_JOINED_BYTES = BLOCK_BYTES // 2  # short enough that our own frames are never copied to join
+_LEFT_PLAIN = type_set(range(64)) & ~type_set([Record.FINISHED_ROUND])
 _STEP = 2048  # of input; the output of one step has no other bound
 
 
 def pack(run: Run, codec: Codec, big: bool) -> Run:
-    """The run with the kernel's records compressed."""
+    """The run with the kernel's records compressed, in frames as long as a record can hold."""
     data, view = run.data, memoryview(run.data)
     head = struct.Struct(">IHH" if big else "<IHH")
     pieces: list[bytes | memoryview] = []
-    at = 0
+    at, want = 0, _SURE_BYTES
     while at < len(data):
-        end = frame(data, at, at + FRAME_BYTES, big, _EVERY_USER_TYPE)
         kind, size = header(data, at, big)
-        end = max(end, at + size)
-        if kind >= Record.ATTR:
+        end = max(frame(data, at, at + want, big, _LEFT_PLAIN), at + size)
+        if kind >= Record.ATTR and kind != Record.FINISHED_ROUND:
             pieces.append(view[at:end])
-        else:
-            for start in range(at, end, FRAME_BYTES):
-                packed = codec.compress(view[start : min(start + FRAME_BYTES, end)])
+            at = end
+            continue
+        # Only a single record can be longer than was wanted. It may straddle two frames.
+        frames = [codec.compress(view[i : min(i + want, end)]) for i in range(at, end, want)]
+        longest = max(map(len, frames))
+        want = min(max(_AIM_BYTES * (end - at) // longest, _SURE_BYTES), READER_BUFFER)
+        if head.size + longest <= LARGEST_RECORD:
+            for packed in frames:
                 pieces += head.pack(Record.COMPRESSED, 0, head.size + len(packed)), packed
-        at = end
+            at = end
     return run if run.payload else run.holding(b"".join(pieces))
 
 
@@ -60,7 +67,7 @@ def _gathered(runs: Iterable[Run]) -> Iterator[Run]:
     held: list[Run] = []
     size = 0
     for run in runs:
-        if held and (run.payload or held[0].payload or size + run.size > BLOCK_BYTES):
+        if held and (run.payload or held[0].payload or size + run.size > _JOINED_BYTES):
             yield _joined(held)
             held, size = [], 0
         held.append(run)
@@ -103,7 +110,7 @@ class Unpacker:
                     continue
                 self._weight += run.weight
                 for piece in (plain,) if plain and not self._frame else self._stream(run, packed):
-                    if self._size + len(piece) > BLOCK_BYTES:
+                    if self._size + len(piece) > _JOINED_BYTES:
                         yield from self._release()
                     if not self._size:
                         self._from = run

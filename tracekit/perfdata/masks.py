@@ -71,6 +71,19 @@ def spread(mask: bytearray, places: array[int], target: bytearray, wanted: cytho
             out[place[i]] = 1
 
 
+def overlay(table: Table, types: cython.ulonglong, mask: bytearray, target: bytearray) -> None:
+    """Copy `mask` to `target` in the rows of a `type_set` of the kernel's types."""
+    if not len(mask) == len(target) == table.rows:
+        raise AssertionError("a mask must have one byte a row")
+    chosen: cython.p_uchar = u8s(mask)
+    out: cython.p_uchar = u8s(target)
+    kind: cython.p_uint = u32s(table.type)
+    row: cython.Py_ssize_t
+    for row in range(len(mask)):
+        if kind[row] < FIRST_USER and types >> kind[row] & 1:
+            out[row] = chosen[row]
+
+
 def tasks_in(table: Table, mask: bytearray, types: cython.ulonglong) -> set[tuple[int, int]]:
     """The pid and tid of each record that `mask` keeps, of a `type_set` of the kernel's types."""
     if len(mask) != table.rows:

@@ -16,7 +16,7 @@ from tracekit.perfdata.batches import with_readings
 from tracekit.perfdata.catalog import catalog
 from tracekit.perfdata.cut import MOMENTS
 from tracekit.perfdata.layout import Feature, Record, Sample
-from tracekit.perfdata.masks import of_types, spread, tasks_in
+from tracekit.perfdata.masks import of_types, overlay, spread, tasks_in
 from tracekit.perfdata.model import PerfData
 from tracekit.perfdata.pipe import build_id_entries
 from tracekit.perfdata.records import KERNEL, TASK_RECORDS, Comm, Fork, Map, task_records
@@ -26,6 +26,7 @@ from tracekit.perfdata.tasks import Tasks, named_tasks
 from tracekit.perfdata.thin import Choice, settle_aux, thinned
 from tracekit.perfdata.walk import Table, rows_of, type_set
 
+_MOMENTS = type_set(MOMENTS)
 _MAPS = (Record.MMAP, Record.MMAP2)
 _OF_THREADS = (Record.COMM, Record.FORK, Record.EXIT, Record.NAMESPACES)
 _KERNEL_MODES = (1, 4)  # the low bits of a record's flags: the host's kernel, or a guest's
@@ -108,10 +109,8 @@ class _Sieve:
     def moments(self, table: Table, readings: Readings | None) -> Choice:
         """Also drops the switches and the like of other CPUs and tasks."""
         choice = self.samples(table, readings)
-        if self._places and (rows := rows_of(table, MOMENTS)):
-            placed = self._placed(table, self._places)
-            for row in rows:
-                choice.records[row] = placed[row]
+        if self._places and 1 in of_types(table, _MOMENTS):
+            overlay(table, _MOMENTS, self._placed(table, self._places), choice.records)
         return choice
 
     def survey(self, pool: Pool) -> tuple[Tasks, set[int]]:

@@ -84,11 +84,15 @@ def _described(perf: PerfData) -> PerfData:
     if perf.companions:
         perf = perf.with_feature(Feature.DIR_FORMAT, 0)
     if perf.compression == "zstd":
-        level = 1 if perf.level is None else perf.level
+        level = _level(perf)
         body = {"version": 0, "type": ZSTD, "level": level, "ratio": 0, "mmap_len": READER_BUFFER}
         return perf.with_feature(Feature.COMPRESSED, body)
     stated = perf.feature(Feature.COMPRESSED)
     return perf.without_features(Feature.COMPRESSED) if stated and stated.type else perf
+
+
+def _level(perf: PerfData) -> int:
+    return 1 if perf.level is None else perf.level  # as `perf record -z`
 
 
 def _magic(perf: PerfData) -> bytes:
@@ -157,7 +161,7 @@ def _write_run(run: Run, sink: Sink) -> None:
 def _write_records(perf: PerfData, sink: Sink, pool: Pool) -> PerfData:
     """Returns `perf` with the features that depend on the records brought up to date."""
     big = perf.big_endian
-    codec = Zstd(perf.level) if perf.compression == "zstd" else None
+    codec = Zstd(_level(perf)) if perf.compression == "zstd" else None
     timed = perf.span_stale and Feature.SAMPLE_TIME in perf.features
     walker = Walker(perf.attrs, big) if timed else None
 

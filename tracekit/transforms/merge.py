@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
-from tracekit.containers import Recording, trace_dat
+from tracekit.containers import Recording
+from tracekit.errors import ClashError
 from tracekit.io.pool import Pool
-from tracekit.tracedat import merge as tracedat
+from tracekit.perfdata.model import PerfData
+from tracekit.tracedat.model import TraceDat
 from tracekit.transforms.trim import require_events
 
 
@@ -12,4 +14,15 @@ def merge(recordings: Sequence[Recording], pool: Pool) -> Recording:
     """The result has the first one's version and compression."""
     for recording in recordings:
         require_events(recording, "merged")
-    return tracedat.merge([trace_dat(each, "merged") for each in recordings], pool)
+    perfs = [each for each in recordings if isinstance(each, PerfData)]
+    traces = [each for each in recordings if isinstance(each, TraceDat)]
+    if perfs and traces:
+        cause = "the first is a perf.data; `tracekit convert` makes a trace.dat of its tracepoints"
+        raise ClashError(perfs[0].name, traces[0].name, cause)
+    if perfs:
+        from tracekit.perfdata import merge as perfdata
+
+        return perfdata.merge(perfs, pool)
+    from tracekit.tracedat import merge as tracedat
+
+    return tracedat.merge(traces, pool)

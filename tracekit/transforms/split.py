@@ -4,23 +4,28 @@ import os
 import re
 from collections.abc import Sequence
 
-from tracekit.containers import Recording, trace_dat
+from tracekit.containers import Recording
 from tracekit.errors import OutputError, UsageError
 from tracekit.io.output import check_target
 from tracekit.io.pool import Pool
 from tracekit.io.source import Source
 from tracekit.model.pieces import SplitRequest
+from tracekit.perfdata.model import PerfData
 from tracekit.tracedat import split as tracedat
 from tracekit.transforms.trim import require_events
 
 
 def split(
-    recording: Recording, request: SplitRequest, pool: Pool
+    recording: Recording, request: SplitRequest, pool: Pool, aux: str | None = None
 ) -> tuple[Sequence[Recording], list[str], list[Source]]:
     """The pieces, notes for the user, and scratch files to close with the input."""
     request.check()
     require_events(recording, "split")
-    return tracedat.split(trace_dat(recording, "split"), request, pool)
+    if isinstance(recording, PerfData):
+        from tracekit.perfdata import split as perfdata
+
+        return perfdata.split(recording, request, pool, aux)
+    return tracedat.split(recording, request, pool)
 
 
 def piece_paths(stem: str, count: int, force: bool) -> list[str]:

@@ -2,18 +2,25 @@
 
 from collections.abc import Iterable
 
-from tracekit.containers import Recording, trace_dat
+from tracekit.containers import Recording
 from tracekit.io.pool import Pool
 from tracekit.model.drops import Drops
+from tracekit.perfdata.model import PerfData
 from tracekit.tracedat import strip as tracedat
 
 
 def strip(recording: Recording, pool: Pool) -> Recording:
     """Without the metadata that no event uses. Every event is read to find out."""
-    return tracedat.strip(trace_dat(recording, "stripped"), pool)
+    if isinstance(recording, PerfData):
+        from tracekit.perfdata import strip as perfdata
+
+        return perfdata.strip(recording, pool)
+    return tracedat.strip(recording, pool)
 
 
 def drop(recording: Recording, parts: str | Iterable[str]) -> Recording:
-    return tracedat.drop(
-        trace_dat(recording, "stripped"), Drops.of(parts, tracedat.PARTS, "a trace.dat")
-    )
+    if isinstance(recording, PerfData):
+        from tracekit.perfdata import strip as perfdata
+
+        return perfdata.drop(recording, Drops.of(parts, perfdata.PARTS, "a perf.data"))
+    return tracedat.drop(recording, Drops.of(parts, tracedat.PARTS, "a trace.dat"))

@@ -1,0 +1,48 @@
+"""The names, maps and build ids that some tasks need: theirs, their ancestors' and the kernel's."""
+
+from collections.abc import Iterable
+
+from tracekit.perfdata.layout import Feature, Record
+from tracekit.perfdata.model import PerfData
+from tracekit.perfdata.pipe import build_id_entries
+from tracekit.perfdata.records import KERNEL
+from tracekit.perfdata.tasks import Tasks
+from tracekit.perfdata.walk import Table, rows_of
+
+_MAPS = (Record.MMAP, Record.MMAP2)
+_OF_THREADS = (Record.COMM, Record.FORK, Record.EXIT, Record.NAMESPACES)
+_KERNEL_MODES = (1, 4)  # the low bits of a record's flags: the host's kernel, or a guest's
+
+
+class Owners:
+    def __init__(
+        self, perf: PerfData, tasks: Tasks, ids: Iterable[int], all_names: bool = False
+    ) -> None:
+        """`ids` are of threads and processes. With `all_names`, the others keep their names."""
+        self._order = perf.byte_order
+        self._kept = tasks.with_ancestors(ids) | {KERNEL}
+        self._paths = tasks.paths(self._kept)
+        self._types = (*_MAPS, Record.BUILD_ID, *(() if all_names else _OF_THREADS))
+
+    def judge(self, table: Table, mask: bytearray) -> bytearray:
+        """Clear the bytes of `mask` for what only other tasks need."""
+        for row in rows_of(table, self._types):
+            if table.type[row] in _OF_THREADS:
+                mask[row] = table.tid[row] in self._kept
+            elif table.type[row] == Record.BUILD_ID:
+                mask[row] = self._is_needed(table.record(row))
+            elif table.pid[row] not in self._kept:
+                mask[row] = self._is_of_kernel(table.record(row))
+        return mask
+
+    def with_build_ids(self, perf: PerfData) -> PerfData:
+        if Feature.BUILD_ID not in perf.features:
+            return perf
+        needed = filter(self._is_needed, build_id_entries(perf))
+        return perf.with_feature(Feature.BUILD_ID, b"".join(needed))
+
+    def _is_of_kernel(self, record: bytes) -> bool:
+        return int.from_bytes(record[4:6], self._order) & 7 in _KERNEL_MODES
+
+    def _is_needed(self, build_id: bytes) -> bool:
+        return self._is_of_kernel(build_id) or build_id[36:].partition(b"\0")[0] in self._paths

@@ -175,6 +175,25 @@ class Trace:
             history = self._history(pool) if keep_state else None
             return self._derive(trim(self._recording, request, pool, allow_empty, aux, history))
 
+    def manicure(
+        self,
+        start: Time = 0,
+        begin: Time | None = None,
+        end: Time | None = None,
+        *,
+        allow_empty: bool = False,
+        aux: str | None = None,
+    ) -> Trace:
+        """`trim` for a perf.data, in nanoseconds of the profiled program's own clock.
+
+        That read `start` at the first COMM record with a time. The window ends 1 ms after `end`.
+        """
+        from tracekit.transforms.manicure import manicure
+
+        with self._pool() as pool:
+            cut = manicure(self._recording, start, begin, end, pool, allow_empty, aux)
+        return self._derive(cut)
+
     def filter(
         self,
         events: Names | None = None,
@@ -240,12 +259,13 @@ class Trace:
         every_events: int | None = None,
         every_bytes: int | str | None = None,
         by: Literal["cpu", "instance"] | None = None,
+        aux: str | None = None,
         keep_state: bool = False,
         progress: Progress | None = None,
     ) -> Pieces:
         """Pieces that stand alone, by one of the four rules. Each event is in exactly one.
 
-        `keep_state` is as for `trim`, and takes one replay for all pieces.
+        `aux` and `keep_state` are as for `trim`. The latter takes one replay for all pieces.
         """
         from tracekit.model.pieces import SplitRequest
         from tracekit.transforms.split import split
@@ -254,7 +274,7 @@ class Trace:
         if keep_state and by:
             raise UsageError(f"--keep-state is for cuts in time, and --by {by} makes none")
         with self._pool(progress) as pool:
-            pieces, notes, spools = split(self._recording, request, pool)
+            pieces, notes, spools = split(self._recording, request, pool, aux)
             self._origin.spools.extend(spools)
             pieces = self._history(pool).keep_in_pieces(pieces) if keep_state else pieces
         return Pieces(len(pieces), lambda index: self._derive(pieces[index]), notes)

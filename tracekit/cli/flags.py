@@ -155,7 +155,8 @@ def add_output(parser: ArgumentParser) -> None:
         "--drop",
         action="append",
         metavar="PART",
-        help="remove kallsyms, printk, tasks, hostname, procmaps, btf, modules or option:N",
+        help="remove kallsyms, printk, tasks, hostname, procmaps, btf, modules or option:N; from a "
+        "perf.data, stacks, registers, hostname, cmdline, printk, record:N or feature:N",
     )
     group.add_argument(
         "--rename", action="append", metavar="OLD=NEW", help="rename a buffer; either may be top"

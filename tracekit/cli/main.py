@@ -33,6 +33,7 @@ COMMANDS = {
     "build": "make a trace from a text spec or a workload",
     "spec": "print the text spec of a trace",
     "export": "write Parquet tables or a Perfetto trace",
+    "manicure": "trim, with perf-manicured's flags",
 }
 _EXAMPLES = """examples:
   tracekit convert old.dat new.dat

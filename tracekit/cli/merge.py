@@ -1,7 +1,8 @@
 """Join pieces or recordings by time.
 
 They must share a host, clock and time correction, and not overlap on any CPU of
-one buffer. The result has the first one's version and compression.
+one buffer (in a perf.data: with the same event and thread). The result has the
+first one's version and compression.
 
 examples:
   tracekit merge piece.* -o whole.dat

@@ -35,7 +35,7 @@ def run(args: Namespace) -> None:
     check_target(f"{stem}.0001", args.force)
     with flags.open_input(args) as whole, console.progress_bar(args) as progress:
         trace = flags.shaped(flags.narrowed(whole, args), args, progress)
-        pieces = trace.split(**request._asdict(), keep_state=keep, progress=progress)
+        pieces = trace.split(**request._asdict(), aux=args.aux, keep_state=keep, progress=progress)
         saved = (pieces.strip() if args.strip else pieces).save(
             stem, force=args.force, progress=progress
         )

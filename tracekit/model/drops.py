@@ -16,6 +16,8 @@ _SPELLINGS = {
     "maps": "procmaps",
     "processmaps": "procmaps",
     "commandline": "cmdline",
+    **dict.fromkeys(("stack", "userstack", "userstacks"), "stacks"),
+    **dict.fromkeys(("regs", "userregs", "userregisters"), "registers"),
 }
 
 

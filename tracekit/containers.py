@@ -151,7 +151,9 @@ def ordered(recording: Recording, pool: Pool) -> "Iterator[Batch]":
     """Named batches in time order."""
     if isinstance(recording, PerfData):
         from tracekit.perfdata.batches import ordered
+        from tracekit.perfdata.span import require_samples
 
+        require_samples(recording)
         return ordered(recording, pool)
     from tracekit.tracedat import events
 

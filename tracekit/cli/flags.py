@@ -129,6 +129,8 @@ def narrowed(trace: Trace, args: Namespace) -> Trace:
     if request := window(args):
         keep = keeps_state(args)
         trace = trace.trim(**request, allow_empty=args.allow_empty, aux=aux, keep_state=keep)
+    elif args.aux == "drop" and not selection(args):
+        trace = trace.trim(0, allow_empty=True, aux=aux)  # all of its time
     if request := selection(args):
         trace = trace.filter(**request, allow_empty=args.allow_empty, aux=aux)
     return trace

@@ -4,6 +4,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from tracekit.errors import UsageError
@@ -82,6 +83,22 @@ class Pool:
         finally:
             for future in flying:
                 future.cancel()
+
+    def ahead(self, items: Iterable[T]) -> Iterator[T]:
+        """Items that must be made in turn, each made while the one before is used.
+
+        Making them is a task, so it must not use this pool.
+        """
+        step = partial(next, ((item,) for item in items), None)
+        started = time.perf_counter()
+        while self.threads == 1 or time.perf_counter() - started < _WORTH_THREADS:
+            if not (held := step()):
+                return
+            yield held[0]
+        coming = self._started().submit(step)
+        while held := coming.result():
+            coming = self._started().submit(step)
+            yield held[0]
 
     def _started(self) -> "ThreadPoolExecutor":
         if self._executor is None:

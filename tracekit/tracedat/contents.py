@@ -1,19 +1,33 @@
-"""What the readers of both versions gather, and the checks that they share."""
+"""What the readers of both versions gather, and the checks that they share.
 
-from collections.abc import Sequence
+A fault that the rest of the file does not depend on goes to a handler. The usual one raises it;
+one that returns gets whatever else can be read.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from tracekit import limits
-from tracekit.errors import LimitError, TruncatedError
+from tracekit.errors import FormatError, LimitError, TruncatedError
+from tracekit.ftrace.layout import Part
 from tracekit.ftrace.pages import PageFormat
 from tracekit.ftrace.tracing import TracingData
+from tracekit.io.codecs import Codec
 from tracekit.io.source import Source
 from tracekit.io.structs import Cursor
 from tracekit.model.blocks import BLOCK_BYTES, Block, Extent, Memory, joined
+from tracekit.tracedat.chunks import ChunkedStream, Framing
 from tracekit.tracedat.layout import layouts
 from tracekit.tracedat.model import Buffer, Option, Stream, TraceDat
 from tracekit.tracedat.private import is_private, restore
+
+OnFault = Callable[[FormatError], None]
+
+
+def refuse(error: FormatError) -> None:
+    raise error
 
 
 class Claim(NamedTuple):
@@ -23,20 +37,47 @@ class Claim(NamedTuple):
     size: int
     what: str
 
+    @property
+    def end(self) -> int:
+        return self.offset + self.size
+
+
+class Table(NamedTuple):
+    """Where a buffer's data is said to lie."""
+
+    buffer: Buffer  # without its streams
+    start: int  # of the room for that data
+    compressed: bool
+    claims: dict[int, Claim]  # by CPU, for those that have data
+
 
 def cpu_name(buffer: str, cpu: int) -> str:
     return f"CPU {cpu} of instance {buffer}" if buffer else f"CPU {cpu}"
 
 
 class Contents:
-    def __init__(self, source: Source, tracing: TracingData) -> None:
+    version: ClassVar[int]
+
+    def __init__(self, source: Source, tracing: TracingData, on_fault: OnFault) -> None:
         self.source = source
-        self.tracing = tracing
+        self.parts: dict[Part, Block] = {}
+        self.tracing = tracing._replace(parts=self.parts)
         self.layout = layouts(tracing.byte_order)
+        self.codec: Codec | None = None
+        self.cpu_count = 0
         self.options: list[Option] = []
-        self.buffers: list[Buffer] = []
-        self.claims: list[Claim] = []
+        self.tables: list[Table] = []
+        self.claims: list[Claim] = []  # all but those of the CPUs
+        self.on_fault = on_fault
         self._private: Cursor | None = None
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """A fault ends this block and goes to the handler."""
+        try:
+            yield
+        except FormatError as error:
+            self.on_fault(error)
 
     def within(self, count: int, limit: int, what: str, offset: int) -> None:
         if count > limit:
@@ -48,20 +89,47 @@ class Contents:
         else:
             self.options.append(option)
 
-    def claim(self, claims: Sequence[Claim]) -> None:
-        """Note these stretches. If the file is too short for them, say what is missing."""
+    def claim(self, claims: Sequence[Claim], cpus: Mapping[int, Claim] | None = None) -> None:
+        """Note these stretches. If the file is too short for them or `cpus`, say what it lacks."""
         self.claims += claims
         end = self.source.size
-        short = [claim for claim in claims if claim.size and claim.offset + claim.size > end]
+        short = [claim for claim in (*claims, *(cpus or {}).values()) if claim.end > end]
         if short:
-            lacks = [f"{min(c.size, c.offset + c.size - end)} bytes of {c.what}" for c in short]
+            lacks = [f"{min(c.size, c.end - end)} bytes of {c.what}" for c in short]
             if len(lacks) > 8:
                 lacks[7:] = [f"all of {len(lacks) - 7} more"]
             cause = f"truncated: the file ends here, and is missing {', '.join(lacks)}"
             raise TruncatedError(self.source.name, end, cause)
 
-    def plain_stream(self, cpu: int, claim: Claim, page_size: int) -> Stream:
-        """The uncompressed pages of a CPU."""
+    def check_overlaps(self) -> None:
+        pages = [table for table in self.tables if not table.buffer.latency]
+        claims = [*self.claims, *(claim for table in pages for claim in table.claims.values())]
+        for before, after in pairwise(sorted(claims)):
+            if before.end > after.offset:
+                raise self.source.error(after.offset, f"{after.what} overlaps {before.what}")
+
+    def buffer(self, table: Table) -> Buffer:
+        streams = (self._stream(table, *row) for row in table.claims.items())
+        return table.buffer._replace(streams=tuple(streams))
+
+    def framing(self, table: Table, what: str) -> Framing:
+        assert self.codec
+        unit = 1 if table.buffer.latency else table.buffer.page_size
+        return Framing(self.source, self.codec, self.layout.chunk, what, unit)
+
+    def _stream(self, table: Table, cpu: int, claim: Claim) -> Stream:
+        blocks: Sequence[Block]
+        if table.compressed:
+            count = self.layout.u32.parse(self.source.read(claim.offset, 4, claim.what))
+            framing = self.framing(table, claim.what)
+            blocks = ChunkedStream(framing, claim.offset + 4, count, claim.end)
+        elif table.buffer.latency:
+            blocks = Extent(self.source, claim.offset, claim.size).cut(BLOCK_BYTES)
+        else:
+            blocks = self._pages(claim, table.buffer.page_size)
+        return Stream(cpu, lambda _: blocks, claim.size)
+
+    def _pages(self, claim: Claim, page_size: int) -> Sequence[Block]:
         source = self.source
         if claim.offset % min(page_size, 4096):
             raise source.error(claim.offset, f"the data of {claim.what} does not start on a page")
@@ -71,30 +139,24 @@ class Contents:
             form = self.tracing.page_format()._replace(size=page_size)
             last = Extent(source, claim.offset + whole, claim.size - whole)
             blocks = joined(blocks, [_completed(last, form, claim.what)])
-        return Stream(cpu, lambda _: blocks, claim.size)
+        return blocks
 
-    def text_stream(self, offset: int, size: int) -> Stream:
-        return Stream(0, lambda _: Extent(self.source, offset, size).cut(BLOCK_BYTES), size)
-
-    def finish(self, cpu_count: int, version: int, compression: str = "none") -> TraceDat:
-        source = self.source
-        for before, after in pairwise(sorted(claim for claim in self.claims if claim.size)):
-            if before.offset + before.size > after.offset:
-                raise source.error(after.offset, f"{after.what} overlaps {before.what}")
-        self.within(cpu_count * len(self.buffers), limits.STREAMS, "buffers times CPUs", 0)
-        options, buffers = self.options, sorted(self.buffers, key=lambda b: bool(b.name))
+    def finish(self, buffers: Sequence[Buffer]) -> TraceDat:
+        self.within(self.cpu_count * len(buffers), limits.STREAMS, "buffers times CPUs", 0)
+        options, buffers = self.options, sorted(buffers, key=lambda b: bool(b.name))
         if self._private:
-            options = restore(options, self._private, self.layout)
+            with self.attempt():
+                options = restore(options, self._private, self.layout)
             buffers = [_moved_past(buffer, self.options, options) for buffer in buffers]
         return TraceDat(
-            source.name,
+            self.source.name,
             self.tracing,
-            cpu_count,
+            self.cpu_count,
             tuple(options),
             tuple(buffers),
-            version,
-            compression,
-            access=source.access,
+            self.version,
+            self.codec.name if self.codec else "none",
+            access=self.source.access,
         )
 
 

@@ -1,82 +1,122 @@
-"""Version 6, from the CPU count on. The mirror of `write_v6`."""
+"""Version 6, from the metadata blocks on. The mirror of `write_v6`."""
 
-from typing import Any
+from typing import NamedTuple
 
 from tracekit import limits
-from tracekit.ftrace.tracing import TracingData
+from tracekit.errors import TruncatedError
+from tracekit.ftrace.layout import Part
+from tracekit.ftrace.tracing import TracingData, read_parts
 from tracekit.io.source import Source
 from tracekit.io.structs import Cursor
-from tracekit.tracedat.contents import Claim, Contents, cpu_name
+from tracekit.tracedat.contents import Claim, Contents, OnFault, Table, cpu_name
 from tracekit.tracedat.layout import FLYRECORD_TAG, LATENCY_TAG, OPTIONS_TAG, Id
-from tracekit.tracedat.model import Buffer, Option, TraceDat
+from tracekit.tracedat.model import Buffer, Option
 from tracekit.tracedat.options import active_clock
 
 
-def read_v6(source: Source, cursor: Cursor, tracing: TracingData) -> TraceDat:
-    contents = Contents(source, tracing)
-    cpus = cursor.parse(contents.layout.cpu_count, "the CPU count")
-    instances = _read_options(contents, cursor) if _skip(cursor, OPTIONS_TAG) else []
-    contents.within(cpus * len(instances), limits.STREAMS, "buffers times CPUs", cursor.at)
-    contents.claim([Claim(0, cursor.at, "the metadata")])
-    if _skip(cursor, LATENCY_TAG):
-        clocks = [active_clock(o.data) for o in contents.options if o.id == Id.TRACECLOCK]
-        text = contents.text_stream(cursor.at, source.size - cursor.at)
-        contents.buffers.append(Buffer("", "".join(clocks[-1:]), tracing.page_size, (text,), True))
-        return contents.finish(cpus, 6)
-    _read_buffer(contents, cursor, "", cpus, None)
-    for instance, position in instances:
-        cursor.seek(instance.offset)
-        _read_buffer(contents, cursor, instance.name, cpus, position)
-    return contents.finish(cpus, 6)
+class Pointer(NamedTuple):
+    """Where a buffer's table is."""
+
+    offset: int
+    name: str = ""
+    position: int | None = None  # among the options
 
 
-def _skip(cursor: Cursor, tag: bytes) -> bool:
-    found = cursor.peek(len(tag)) == tag
-    cursor.at += len(tag) * found
-    return found
+class V6Reader(Contents):
+    version = 6
 
+    def __init__(
+        self, source: Source, cursor: Cursor, tracing: TracingData, on_fault: OnFault, label: str
+    ) -> None:
+        super().__init__(source, tracing, on_fault)
+        self.cursor = cursor
+        self.instances: list[Pointer] = []
+        self._label = label  # the version, as the file gives it
 
-def _read_options(contents: Contents, cursor: Cursor) -> list[tuple[Any, int]]:
-    """Gather the options. Returns each instance, with its position among them."""
-    layout = contents.layout
-    instances = []
-    while not _skip(cursor, b"\0\0"):
-        offset = cursor.at
-        option = cursor.parse(layout.option, "an option")
-        contents.within(len(contents.options), limits.OPTIONS, "options", offset)
-        if option.id == Id.BUFFER:
+    def read(self) -> None:
+        self.read_parts()
+        if not self.is_bare():
+            self.read_options()
+            self.read_buffers()
+
+    def read_parts(self) -> None:
+        for part in Part:
+            if self._label != "0.5" or part != Part.CMDLINES:
+                self.parts.update(read_parts(self.source, self.cursor, self.tracing, [part]).parts)
+
+    def is_bare(self) -> bool:
+        """Whether this is only tracing data: perf's, which may be padded, or a v6 header alone."""
+        rest = self.cursor.peek(8)
+        return not rest or (self._label != "6" and not any(rest))
+
+    def read_options(self) -> None:
+        """The count of CPUs, and the options if there are any."""
+        layout, cursor = self.layout, self.cursor
+        self.cpu_count = cursor.parse(layout.cpu_count, "the CPU count")
+        listed = self._skip(OPTIONS_TAG)
+        while listed and not self._skip(b"\0\0"):
+            offset = cursor.at
+            option = cursor.parse(layout.option, "an option")
+            self.within(len(self.options), limits.OPTIONS, "options", offset)
+            if option.id != Id.BUFFER:
+                self.add_option(Option(option.id, option.data), offset)
+                continue
             body = Cursor.in_bytes(option.data, cursor.name, offset)
-            instances.append((body.parse(layout.v6_instance, "an instance"), len(contents.options)))
-            contents.within(len(instances), limits.BUFFERS, "instances", offset)
-        else:
-            contents.add_option(Option(option.id, option.data), offset)
-    return instances
+            instance = body.parse(layout.v6_instance, "an instance")
+            # trace-cmd's split leaves options that it never filled in.
+            if instance.offset:
+                self.instances.append(Pointer(instance.offset, instance.name, len(self.options)))
+                self.within(len(self.instances), limits.BUFFERS, "instances", offset)
 
+    def read_buffers(self) -> None:
+        cursor = self.cursor
+        streams = self.cpu_count * len(self.instances)
+        self.within(streams, limits.STREAMS, "buffers times CPUs", cursor.at)
+        self.claim([Claim(0, cursor.at, "the metadata")])
+        if self._skip(LATENCY_TAG):
+            clocks = [active_clock(o.data) for o in self.options if o.id == Id.TRACECLOCK]
+            buffer = Buffer("", "".join(clocks[-1:]), self.tracing.page_size, (), latency=True)
+            text = Claim(cursor.at, self.source.size - cursor.at, "the latency text")
+            self.tables.append(Table(buffer, cursor.at, False, {0: text}))
+            return
+        for pointer in (Pointer(cursor.at), *self.instances):
+            buffer = Buffer(pointer.name, "", self.tracing.page_size, (), position=pointer.position)
+            self.tables.append(Table(buffer, pointer.offset, False, {}))
+            with self.attempt():
+                self._read_table(buffer, pointer.offset)
 
-def _read_buffer(
-    contents: Contents, cursor: Cursor, name: str, cpus: int, position: int | None
-) -> None:
-    start = cursor.at
-    what = f"the table of instance {name}" if name else "the table of CPUs"
-    found = cursor.peek(len(FLYRECORD_TAG))
-    if len(found) == len(FLYRECORD_TAG) and found != FLYRECORD_TAG:
-        raise contents.source.error(start, f"{what} should start here, but {found!r} does")
-    table = cursor.parse(contents.layout.v6_table(cpus), what).cpus
-    claims = [Claim(row.offset, row.size, cpu_name(name, cpu)) for cpu, row in enumerate(table)]
-    contents.claim([Claim(start, cursor.at - start, what), *claims])
-    page_size = contents.tracing.page_size
-    streams = (
-        contents.plain_stream(cpu, claim, page_size)
-        for cpu, claim in enumerate(claims)
-        if claim.size
-    )
-    clock = _clock(contents, cursor)
-    contents.buffers.append(Buffer(name, clock, page_size, tuple(streams), position=position))
+    def _skip(self, tag: bytes) -> bool:
+        found = self.cursor.peek(len(tag)) == tag
+        self.cursor.at += len(tag) * found
+        return found
 
+    def _read_table(self, buffer: Buffer, start: int) -> None:
+        cursor, name = self.cursor, buffer.name
+        cursor.seek(start)
+        what = f"the table of instance {name}" if name else "the table of CPUs"
+        found = cursor.peek(len(FLYRECORD_TAG))
+        if len(found) == len(FLYRECORD_TAG) and found != FLYRECORD_TAG:
+            raise self.source.error(start, f"{what} should start here, but {found!r} does")
+        rows = cursor.parse(self.layout.v6_table(self.cpu_count), what).cpus
+        claims = {
+            cpu: Claim(row.offset, row.size, cpu_name(name, cpu))
+            for cpu, row in enumerate(rows)
+            if row.size
+        }
+        table = self.tables[-1] = Table(buffer, cursor.at, False, claims)
+        with self.attempt():
+            self.claim([Claim(start, cursor.at - start, what)], claims)
+        self.tables[-1] = table._replace(buffer=buffer._replace(clock=self._clock()))
+        # A row is filled in once its pages are written, and only padding can follow the last.
+        end = max([cursor.at, *(claim.offset + claim.size for claim in claims.values())])
+        last = all(pointer.offset <= start for pointer in self.instances)
+        if last and rows and not rows[-1].offset and self.source.size - end >= 2 * buffer.page_size:
+            cause = f"the recording was not finished: {what} does not list the data from here on"
+            raise TruncatedError(self.source.name, end, cause)
 
-def _clock(contents: Contents, cursor: Cursor) -> str:
-    """The clock string after a table. Old files have padding there instead."""
-    size = int.from_bytes(cursor.peek(8), contents.tracing.byte_order)
-    if not 0 < size <= limits.NAME_BYTES:
-        return ""
-    return active_clock(cursor.parse(contents.layout.v6_clock, "the clock's name"))
+    def _clock(self) -> str:
+        """The clock string after a table. Old files have padding there instead."""
+        size = int.from_bytes(self.cursor.peek(8), self.tracing.byte_order)
+        if not 0 < size <= limits.NAME_BYTES:
+            return ""
+        return active_clock(self.cursor.parse(self.layout.v6_clock, "the clock's name"))

@@ -11,10 +11,10 @@ from tracekit.io.codecs import CODECS
 from tracekit.io.source import Source
 from tracekit.io.structs import Cursor
 from tracekit.model.blocks import Block, Extent
-from tracekit.tracedat.chunks import ChunkedStream, Framing, one_chunk
-from tracekit.tracedat.contents import Claim, Contents, cpu_name
+from tracekit.tracedat.chunks import Framing, one_chunk
+from tracekit.tracedat.contents import Claim, Contents, OnFault, Table, cpu_name
 from tracekit.tracedat.layout import COMPRESSED, OPTIONS_SECTION, Id
-from tracekit.tracedat.model import Buffer, Option, Storage, Stream, TraceDat
+from tracekit.tracedat.model import Buffer, Option, Storage
 
 SECTION_HEADER = 16
 _PARTS = frozenset(Part)
@@ -36,13 +36,13 @@ class Section(NamedTuple):
         return self.body + self.size
 
 
-def read_v7(source: Source, cursor: Cursor, tracing: TracingData) -> TraceDat:
-    return V7Reader(source, cursor, tracing).read()
-
-
 class V7Reader(Contents):
-    def __init__(self, source: Source, cursor: Cursor, tracing: TracingData) -> None:
-        super().__init__(source, tracing)
+    version = 7
+
+    def __init__(
+        self, source: Source, cursor: Cursor, tracing: TracingData, on_fault: OnFault
+    ) -> None:
+        super().__init__(source, tracing, on_fault)
         start = cursor.at
         self.header = cursor.parse(self.layout.file_header, "the file header")
         self.first_section = cursor.at
@@ -51,29 +51,32 @@ class V7Reader(Contents):
             raise UnsupportedError(f"{source.name}: offset {start}: unknown compression {name!r}")
         self.codec = CODECS[name]() if name in CODECS else None
         self.sections: dict[int, Section] = {}
-        self.parts: dict[Part, Block] = {}
-        self.cpu_count = 0
+        self._streams = 0
         self.claim([Claim(0, cursor.at, "the file header")])
 
-    def read(self) -> TraceDat:
-        previous = None
-        for offset, option in self.option_chain():
-            # A count right after latency text stands in for the CPU list that it lacks.
-            if previous == Id.BUFFER_TEXT and option.id == Id.CPUCOUNT and not self.cpu_count:
-                self.count_cpus(option, offset)
-            else:
-                self.take(option, offset)
-            previous = option.id
+    def read(self) -> None:
+        self.follow(self.header.options)
         if Part.HEADERS not in self.parts:
             raise self.source.error(self.header.options, "no option points to the headers section")
-        for section in self.loose_sections():
-            data = self.body(section, f"section {section.id}").load()
-            self.options.append(Option(section.id, data, Storage.LOOSE_SECTION))
-        return self.finish(self.cpu_count, 7, self.header.compression)
+        self.take_loose_sections()
 
-    def option_chain(self) -> Iterator[tuple[int, Option]]:
+    def follow(self, at: int) -> None:
+        """Take every option of the chain that starts at `at`."""
+        previous = None
+        for offset, option in self.option_chain(at):
+            # A count right after latency text stands in for the CPU list that it lacks.
+            stands_in = previous == Id.BUFFER_TEXT and not self.cpu_count
+            with self.attempt():
+                if stands_in and option.id == Id.CPUCOUNT:
+                    self.count_cpus(option, offset)
+                else:
+                    self.take(option, offset)
+            self.within(len(self.tables), limits.BUFFERS, "buffers", offset)
+            previous = option.id
+
+    def option_chain(self, at: int) -> Iterator[tuple[int, Option]]:
         """Each option with its offset, but for those that link the chain."""
-        at, links, count = self.header.options, 0, 0
+        links = count = 0
         if not at:
             raise self.source.error(self.first_section - 8, "the header points to no options")
         while at:
@@ -96,21 +99,24 @@ class V7Reader(Contents):
 
     def take(self, option: Option, offset: int) -> None:
         if option.id in _PARTS:
-            part = Part(option.id)
-            what = f"the {part.label}"
-            section = self.section(self.parse(option, offset, self.layout.u64), part, what)
-            self.parts[part] = self.body(section, what)
-            self.tracing = self.tracing._replace(parts=self.parts)
-        elif option.id in (Id.BUFFER, Id.BUFFER_TEXT):
-            read = self.pages if option.id == Id.BUFFER else self.text
-            self.buffers.append(read(option, offset)._replace(position=len(self.options)))
-            self.within(len(self.buffers), limits.BUFFERS, "buffers", offset)
+            self.take_part(Part(option.id), self.parse(option, offset, self.layout.u64))
+        elif option.id == Id.BUFFER:
+            self.take_pages(option, offset)
+        elif option.id == Id.BUFFER_TEXT:
+            self.take_text(option, offset)
         elif pointed := self.pointed_to(option, offset):
             data = self.body(pointed, f"section {option.id}").load()
             self.options.append(Option(option.id, data, Storage.SECTION))
         else:
             self.count_cpus(option, offset)
             self.add_option(option, offset)
+
+    def take_part(self, part: Part, at: int) -> None:
+        what = f"the {part.label}"
+        section = self.section(at, part, what)
+        # trace-cmd leaves the size at 0 if the kernel has no such file.
+        if section.size:
+            self.parts[part] = self.body(section, what)
 
     def count_cpus(self, option: Option, offset: int) -> None:
         if option.id == Id.CPUCOUNT and len(option.data) == 4:
@@ -164,7 +170,7 @@ class V7Reader(Contents):
             return None
         return self.section(at, option.id, f"section {option.id}")
 
-    def pages(self, option: Option, offset: int) -> Buffer:
+    def take_pages(self, option: Option, offset: int) -> None:
         table = self.parse(option, offset, self.layout.buffer)
         page_size = table.page_size if table.name else self.tracing.page_size
         if cause := page_size_fault(page_size):
@@ -173,36 +179,51 @@ class V7Reader(Contents):
         if len(rows) < sum(1 for row in table.cpus if row.size):
             raise self.source.error(offset, "a buffer lists one CPU twice")
         self.cpu_count = max([self.cpu_count, *(row.cpu + 1 for row in table.cpus)])
-        self.within(len(self.claims), limits.STREAMS * 2, "streams", offset)
+        self.within(self._streams, limits.STREAMS * 2, "streams", offset)
+        self._streams += len(rows)
         claims = {
             cpu: Claim(row.offset, row.size, cpu_name(table.name, cpu))
             for cpu, row in sorted(rows.items())
         }
-        self.claim(list(claims.values()))
-        section = self.section(table.offset, Id.BUFFER, "a buffer's data", claim=False)
-        stream = self.chunked_stream if section.compressed else self.plain_stream
-        streams = tuple(stream(cpu, claim, page_size) for cpu, claim in claims.items())
-        return Buffer(table.name, table.clock, page_size, streams)
+        with self.attempt():
+            self.claim([], claims)
+        compressed = bool(self.codec)
+        with self.attempt():
+            section = self.section(table.offset, Id.BUFFER, "a buffer's data", claim=False)
+            compressed = section.compressed
+        buffer = Buffer(table.name, table.clock, page_size, (), position=len(self.options))
+        self.tables.append(Table(buffer, table.offset + SECTION_HEADER, compressed, claims))
 
-    def text(self, option: Option, offset: int) -> Buffer:
+    def take_text(self, option: Option, offset: int) -> None:
         table = self.parse(option, offset, self.layout.text_buffer)
+        self.add_text(table.offset, table.name, table.clock)
+
+    def add_text(self, at: int, name: str = "", clock: str = "") -> None:
         what = "the latency text"
-        section = self.section(table.offset, Id.BUFFER_TEXT, what)
-        if section.compressed:
-            stream = self.chunked_stream(0, Claim(section.body, section.size, what), 1)
-        else:
-            stream = self.text_stream(section.body, section.size)
-        return Buffer(table.name, table.clock, self.tracing.page_size, (stream,), latency=True)
+        section = self.section(at, Id.BUFFER_TEXT, what, claim=False)
+        claim = Claim(section.body, section.size, what)
+        with self.attempt():
+            self.claim([claim] * bool(claim.size))
+        buffer = Buffer(name, clock, self.tracing.page_size, (), True, len(self.options))
+        self.tables.append(Table(buffer, section.body, section.compressed, {0: claim}))
 
-    def chunked_stream(self, cpu: int, claim: Claim, unit: int) -> Stream:
-        assert self.codec
-        framing = Framing(self.source, self.codec, self.layout.chunk, claim.what, unit)
-        count = self.layout.u32.parse(self.source.read(claim.offset, 4, claim.what))
-        blocks = ChunkedStream(framing, claim.offset + 4, count, claim.offset + claim.size)
-        return Stream(cpu, lambda _: blocks, claim.size)
+    def take_loose_sections(self) -> None:
+        """Keep the sections of unknown ids that nothing points to."""
+        last = None
+        for last in self.stray_sections():
+            if last.id not in _KNOWN:
+                data = self.body(last, f"section {last.id}").load()
+                self.options.append(Option(last.id, data, Storage.LOOSE_SECTION))
+        # A recorder lists a buffer after it has written the data.
+        if last and last.id == Id.BUFFER and self._is_last(last):
+            cause = "the recording was not finished: no table lists the data from here on"
+            raise TruncatedError(self.source.name, last.offset, cause)
 
-    def loose_sections(self) -> Iterator[Section]:
-        """Sections of unknown ids that nothing points to, found by stepping over the others."""
+    def _is_last(self, section: Section) -> bool:
+        return max(self.sections, default=0) < section.body < self.source.size
+
+    def stray_sections(self) -> Iterator[Section]:
+        """The sections that nothing has pointed to, found by stepping over the others."""
         size = self.source.size
         starts = sorted(self.sections)
         gaps = zip(
@@ -216,12 +237,13 @@ class V7Reader(Contents):
                 found += 1
                 self.within(found, limits.SECTIONS, "sections", at)
                 section = self.peek_section(at) if at + SECTION_HEADER <= end else None
-                if not section or section.end > end or not section.size:
+                # A buffer's section may be empty, unfinished or cut, and the others not.
+                whole = section and section.size and section.end <= end
+                if not section or not (whole or section.id in (Id.BUFFER, Id.BUFFER_TEXT)):
                     if end == size:
                         self.check_strings(at, section)
                     break  # a gap, which the format allows
-                if section.id not in _KNOWN:
-                    yield section
+                yield section
                 at = section.end
 
     def check_strings(self, at: int, section: Section | None) -> None:
@@ -229,4 +251,5 @@ class V7Reader(Contents):
         start = self.source.read(at, min(2, self.source.size - at))
         if self.layout.u16.build(Id.STRINGS).startswith(start) and any(start):
             size = SECTION_HEADER + (section.size if section else 0)
-            self.claim([Claim(at, size, "the strings")])
+            with self.attempt():
+                self.claim([Claim(at, size, "the strings")])

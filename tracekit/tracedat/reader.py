@@ -5,13 +5,14 @@ from every other, before anything is returned.
 """
 
 from tracekit.errors import UnsupportedError
-from tracekit.ftrace.layout import MAGIC, Part
-from tracekit.ftrace.tracing import read_parts, read_preamble
+from tracekit.ftrace.layout import MAGIC
+from tracekit.ftrace.tracing import read_preamble
 from tracekit.io.source import Source
 from tracekit.io.structs import Cursor
+from tracekit.tracedat.contents import OnFault, refuse
 from tracekit.tracedat.model import TraceDat
-from tracekit.tracedat.read_v6 import read_v6
-from tracekit.tracedat.read_v7 import read_v7
+from tracekit.tracedat.read_v6 import V6Reader
+from tracekit.tracedat.read_v7 import V7Reader
 
 
 def recognise(head: bytes) -> bool:
@@ -20,22 +21,21 @@ def recognise(head: bytes) -> bool:
 
 
 def read(source: Source) -> TraceDat:
+    reader = reader_of(source)
+    reader.read()
+    buffers = [reader.buffer(table) for table in reader.tables]
+    reader.check_overlaps()
+    return reader.finish(buffers)
+
+
+def reader_of(source: Source, on_fault: OnFault = refuse) -> V6Reader | V7Reader:
+    """The reader of the file's version. A fault in the file's first bytes is always raised."""
     cursor = Cursor.in_file(source, 0)
     version, tracing = read_preamble(cursor)
     if version == "7":
-        return read_v7(source, cursor, tracing)
+        return V7Reader(source, cursor, tracing, on_fault)
     if version not in ("6", "0.6", "0.5"):
         raise UnsupportedError(
             f"{source.name}: offset {len(MAGIC)}: trace.dat version {version!r} is not 6 or 7"
         )
-    parts = [part for part in Part if version != "0.5" or part != Part.CMDLINES]
-    tracing = read_parts(source, cursor, tracing, parts)
-    if _only_padding_follows(cursor, version):
-        return TraceDat(source.name, tracing, 0, (), (), 6, access=source.access)
-    return read_v6(source, cursor, tracing)
-
-
-def _only_padding_follows(cursor: Cursor, version: str) -> bool:
-    """Whether this is bare tracing data: perf's, which may be padded, or a v6 header alone."""
-    rest = cursor.peek(8)
-    return not rest or (version != "6" and not any(rest))
+    return V6Reader(source, cursor, tracing, on_fault, version)

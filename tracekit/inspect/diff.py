@@ -7,6 +7,7 @@ from tracekit.errors import UnsupportedError, UsageError
 from tracekit.inspect.diff_rows import Difference as Difference
 from tracekit.inspect.diff_rows import compare_facts
 from tracekit.io.pool import Pool
+from tracekit.perfdata.model import PerfData
 from tracekit.tracedat.model import TraceDat
 
 
@@ -19,6 +20,11 @@ def diff(a: Recording, b: Recording, pool: Pool, events_only: bool, limit: int) 
 
         facts = () if events_only else compare_facts(diff_dat.facts(a), diff_dat.facts(b))
         return [*islice(facts, limit), *diff_dat.events(a, b, pool, limit)]
+    if isinstance(a, PerfData) and isinstance(b, PerfData):
+        from tracekit.inspect import diff_perf
+
+        facts = () if events_only else compare_facts(diff_perf.facts(a), diff_perf.facts(b))
+        return [*islice(facts, limit), *diff_perf.events(a, b, pool, events_only, limit)]
     raise UnsupportedError(
         f"{a.name} and {b.name}: a trace.dat and a perf.data cannot be compared; "
         "convert the perf.data to a trace.dat first"

@@ -1,0 +1,153 @@
+"""Two perf.data files: their attrs and features by name, and their records in file order.
+
+What only says how a file is stored does not count: its rounds, its index of the hardware trace,
+its span of time, its compression, and the records in which a pipe names its events.
+"""
+
+from array import array
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import sha256
+from itertools import islice
+
+from tracekit.errors import FormatError
+from tracekit.inspect.diff_dat import tracing_facts
+from tracekit.inspect.diff_loop import lengths, wanted_kinds
+from tracekit.inspect.diff_rows import (
+    KINDS,
+    Difference,
+    Judge,
+    Pair,
+    Rows,
+    decoded,
+    earlier,
+    show_fields,
+    time_of,
+    told_apart,
+)
+from tracekit.io.pool import Pool
+from tracekit.io.structs import decode, encode
+from tracekit.model.batch import Batch, column
+from tracekit.model.blocks import BLOCK_BYTES
+from tracekit.model.rows import rows_of_kind, take
+from tracekit.perfdata.catalog import catalog, tracing_data
+from tracekit.perfdata.layout import Feature, Record, label, layouts
+from tracekit.perfdata.model import PerfData, Run
+from tracekit.perfdata.pipe import build_id_entries, pack_ids
+from tracekit.perfdata.samples import Samples
+from tracekit.perfdata.walk import Walker
+
+_STORAGE = (Feature.AUXTRACE, Feature.SAMPLE_TIME, Feature.DIR_FORMAT, Feature.COMPRESSED)
+_USER_EVENTS = (Record.AUXTRACE, Record.STAT, Record.STAT_ROUND)
+_NAME_UPDATE = 2
+
+
+def facts(perf: PerfData) -> dict[str, bytes]:
+    tracing = tracing_data(perf)
+    found = tracing_facts(tracing) if tracing else {}
+    found["byte order"] = encode(perf.byte_order)
+    for index, system, name in catalog(perf).names():
+        attr, number = perf.attrs[index], index + 1
+        found[f"name of event {number}"] = encode(f"{system}:{name}")
+        # Its size, and the zeros that fill it, depend on the version of perf that wrote it.
+        found[f"attr of event {number}"] = attr.data[:4] + bytes(4) + attr.data[8:].rstrip(b"\0")
+        found[f"ids of event {number}"] = pack_ids(attr.ids, perf.byte_order)
+    for bit in sorted(perf.features.keys() - {*_STORAGE, Feature.TRACING_DATA, Feature.BUILD_ID}):
+        found[f"feature {label(Feature, bit)}"] = _feature(perf, bit)
+    for entry in build_id_entries(perf):
+        name = "build id of " + decode(entry[36:].partition(b"\0")[0])
+        found[name] = found.get(name, b"") + encode(entry[4:6].hex() + entry[8:36].hex())
+    for name, source in perf.companions:
+        digest = sha256()
+        for at in range(0, source.size, BLOCK_BYTES):
+            digest.update(source.read(at, min(BLOCK_BYTES, source.size - at)))
+        found[name] = encode(f"SHA-256 {digest.hexdigest()}")
+    return found
+
+
+def _feature(perf: PerfData, bit: int) -> bytes:
+    """As text, if it is one."""
+    if bit in layouts(perf.byte_order).features:
+        with suppress(FormatError):  # other recorders have their own forms
+            value = perf.feature(bit)
+            value = " ".join(value) if bit == Feature.CMDLINE and value else value
+            if isinstance(value, str):
+                return encode(value)
+    return perf.features[bit].load()
+
+
+def events(a: PerfData, b: PerfData, pool: Pool, events_only: bool, limit: int) -> list[Difference]:
+    """The first differences in the order of the files."""
+    pool.begin(a.weight() + b.weight())
+    pairs = _RecordJudge().mismatches(*(_batches(perf, pool, events_only) for perf in (a, b)))
+    return [_describe(pair, a, b) for pair in islice(pairs, limit)]
+
+
+def _batches(perf: PerfData, pool: Pool, events_only: bool) -> Iterator[Batch]:
+    """Rows that are whole records, and whose kind is their type."""
+    walker = Walker(perf.attrs, perf.big_endian)
+    wanted = bytes(
+        kind != Record.FINISHED_ROUND and (not events_only or kind < 64 or kind in _USER_EVENTS)
+        for kind in range(128)
+    )
+    for run in perf.runs(pool):
+        pool.advance(run.weight)
+        table = walker.table(run)
+        data, sizes = run.data, lengths(table.at)
+        if run.payload and table.rows:
+            digest = sha256()
+            for part in run.payload.parts(BLOCK_BYTES):
+                digest.update(part.load())
+            data += digest.digest()
+            sizes[0] = len(data)
+        places = table.at[:-1], sizes, table.type, table.tid, table.cpu, column("I", table.rows)
+        batch = Batch(data, table.time, table.time, *places)
+        mask = wanted_kinds(batch, wanted)
+        for row in rows_of_kind(batch, Record.EVENT_UPDATE):
+            if int.from_bytes(batch.payload(row)[8:16], perf.byte_order) == _NAME_UPDATE:
+                mask[row] = 0
+        yield take(batch, mask)
+
+
+class _RecordJudge(Judge):
+    def __init__(self) -> None:
+        super().__init__()
+        self.twins = array("i", range(KINDS))
+
+    def settle(self, a: Rows, b: Rows) -> Pair | None:
+        """Records are not in order of time, so the first sign of an extra one is what follows."""
+        left, right = a.peek(), b.peek()
+        if left and right and left.data == right.data:
+            a.advance(1)
+            b.advance(1)
+            return None
+        if left and _comes_later(left, b):
+            return None, b.pop()
+        if right and _comes_later(right, a):
+            return a.pop(), None
+        return earlier(a, b)
+
+
+def _comes_later(row: Batch, rows: Rows) -> bool:
+    batch = rows.batch
+    return batch is not None and batch.data.find(row.data, batch.offset[rows.row]) >= 0
+
+
+def _describe(pair: Pair, a: PerfData, b: PerfData) -> Difference:
+    texts = [row and _show(row, perf) for row, perf in zip(pair, (a, b), strict=True)]
+    time = time_of(pair)
+    what = f"record at {catalog(a).timescale.show(time)}" if time else "record with no time"
+    left, right = told_apart(texts, pair)
+    return Difference(what, left, right, time)
+
+
+def _show(row: Batch, perf: PerfData) -> str:
+    who = [f"{name} {n}" for name, n in (("pid", row.pid[0]), ("CPU", row.cpu[0])) if n >= 0]
+    task = f" ({', '.join(who)})" if who else ""
+    if row.kind[0] != Record.SAMPLE:
+        return f"{label(Record, row.kind[0])}{task}"
+    table = Walker(perf.attrs, perf.big_endian).table(Run(bytes(row.data), perf.name))
+    samples = Samples(perf.attrs, perf.big_endian)
+    batch = samples.rows(table, samples.locate(table), None, False).batch
+    name, fields = decoded(catalog(perf), batch)
+    return f"{name}{task} {show_fields(fields)}"

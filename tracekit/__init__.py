@@ -21,6 +21,11 @@ from tracekit.version import __version__ as __version__
 _HOMES = {
     "Difference": "inspect.diff",
     "diff": "api",
+    "Problem": "rescue.findings",
+    "Report": "rescue.findings",
+    "Repaired": "api",
+    "check": "api",
+    "repair": "api",
     "Event": "events.event",
     "Gap": "events.gaps",
     "Pieces": "api",
@@ -38,11 +43,14 @@ _HOMES = {
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tracekit.api import Pieces as Pieces
+    from tracekit.api import Repaired as Repaired
     from tracekit.api import Saved as Saved
     from tracekit.api import Trace as Trace
+    from tracekit.api import check as check
     from tracekit.api import diff as diff
     from tracekit.api import merge as merge
     from tracekit.api import open as open
+    from tracekit.api import repair as repair
     from tracekit.events.event import Event as Event
     from tracekit.events.gaps import Gap as Gap
     from tracekit.fixtures.builder import TraceBuilder as TraceBuilder
@@ -50,6 +58,8 @@ if TYPE_CHECKING:
     from tracekit.fixtures.spec import write_spec as write_spec
     from tracekit.fixtures.suite import write_suite as write_suite
     from tracekit.inspect.diff import Difference as Difference
+    from tracekit.rescue.findings import Problem as Problem
+    from tracekit.rescue.findings import Report as Report
     from tracekit.state.answer import State as State
 else:
 

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from tracekit.model.batch import Batch
     from tracekit.model.selection import Ids, Names
     from tracekit.model.times import Time, Timescale
+    from tracekit.rescue.findings import Report
     from tracekit.state.answer import State
     from tracekit.state.history import History
 
@@ -40,6 +41,11 @@ class Saved(NamedTuple):
     size: int  # bytes in all
     form: str  # such as "trace.dat v7 zstd"
     notes: list[str]  # what a user should know about it
+
+
+class Repaired(NamedTuple):
+    saved: Saved
+    report: Report  # on the input
 
 
 def open(path: Path, *, spool_dir: Path | None = None, threads: int | None = None) -> Trace:
@@ -66,6 +72,35 @@ def merge(traces: Iterable[Trace]) -> Trace:
     with inputs[0]._pool() as pool:
         merged = merge([trace._recording for trace in inputs], pool)
     return Trace(merged, origins[0]._replace(recording=None, sources=sources, spools=[]))
+
+
+def check(path: Path, *, threads: int | None = None, progress: Progress | None = None) -> Report:
+    """Read all of a recording. Damage is in the report; only what is no recording raises."""
+    from tracekit.rescue import jobs
+
+    with Pool(threads, progress) as pool:
+        return jobs.check(path, pool)
+
+
+def repair(
+    path: Path | Sequence[Path],
+    out: Path,
+    *,
+    metadata_from: Path | None = None,
+    force: bool = False,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Repaired:
+    """Write every event of a damaged recording that can be trusted, with a mark for each gap.
+
+    `path` can also be the per-CPU files of a crashed `trace-cmd record`, or their common stem.
+    """
+    from tracekit.rescue import jobs
+
+    paths = [path] if isinstance(path, str | os.PathLike) else path
+    with Pool(threads, progress, spool_directory(out)) as pool:
+        report, size, notes = jobs.repair(paths, out, metadata_from, force, pool)
+    return Repaired(Saved([os.fspath(out)], size, report.form, notes), report)
 
 
 def diff(

@@ -14,7 +14,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import NoReturn
 
-from tracekit.errors import TraceError, UsageError
+from tracekit.errors import FormatError, TraceError, UsageError
 from tracekit.model.text import printable
 from tracekit.version import __version__
 
@@ -29,6 +29,8 @@ COMMANDS = {
     "events": "print a line for each event",
     "state": "show what was running at a moment",
     "index": "save checkpoints that make state quick",
+    "check": "read everything, and list any damage",
+    "repair": "keep what can be trusted of a damaged file",
     "diff": "compare what two recordings mean",
     "build": "make a trace from a text spec or a workload",
     "spec": "print the text spec of a trace",
@@ -74,7 +76,7 @@ def main(argv: list[str]) -> int:
         status = command.run(args) or 0
         sys.stdout.flush()
     except TraceError as error:
-        print(f"tracekit: {printable(str(error))}", file=sys.stderr)
+        print(f"tracekit: {printable(str(error))}{_advice(error, argv[0])}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else getattr(command, "FAILURE", 1)
     except BrokenPipeError:
         return status  # the reader, such as head, has what it wanted
@@ -82,6 +84,14 @@ def main(argv: list[str]) -> int:
         print(f"tracekit: {error.filename or 'standard output'}: {error.strerror}", file=sys.stderr)
         return getattr(command, "FAILURE", 1)
     return status
+
+
+def _advice(error: TraceError, command: str) -> str:
+    if not isinstance(error, FormatError) or command in ("check", "repair"):
+        return ""
+    from tracekit.rescue.jobs import would_help
+
+    return "; tracekit repair can keep what is left" if would_help(error) else ""
 
 
 def _command(name: str) -> ModuleType:

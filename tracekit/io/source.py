@@ -84,14 +84,15 @@ class Source:
 
 def open_source(
     path: Path,
-    recognise: Callable[[bytes], bool],
+    recognise: Callable[[bytes], bool] | None,
     spool_dir: str | None = None,
     salvage: bool = False,
 ) -> Source:
     """Open `path`, or standard input for "-", taking off any wrapper.
 
     `recognise` sees the first plain bytes, so that what is no trace is refused before it is
-    spooled. With `salvage`, a broken wrapper gives what it can and sets `Source.flaw`.
+    spooled. None takes the bytes as they are: bare data can look like a wrapper by chance. With
+    `salvage`, a broken wrapper gives what it can and sets `Source.flaw`.
     """
     name = "standard input" if path == "-" else os.fspath(path)
     try:
@@ -102,7 +103,8 @@ def open_source(
             access = Access(status.st_mode & 0o666 | 0o600, status.st_gid)
             in_place = stat.S_ISREG(status.st_mode) and file.tell() == 0
             stream = _Replay(file)
-            wrapper = wrapper_of(stream.head)
+            wrapper = wrapper_of(stream.head) if recognise else None
+            recognise = recognise or (lambda _: True)
             if not wrapper:
                 _check_kind(name, stream.head, recognise)
                 if in_place:

@@ -5,6 +5,9 @@ import pytest
 
 import tracekit
 from tracekit.errors import EmptyError, UnsupportedError
+from tracekit.ftrace.layout import Part
+from tracekit.perfdata.catalog import tracing_data
+from tracekit.perfdata.describe import with_tracing
 from tracekit.perfdata.head import CONTEXT_USER_DEFERRED
 from tracekit.perfdata.layout import Feature, Flag, Read, Record, Sample
 
@@ -101,6 +104,15 @@ def test_a_hardware_trace_stays_or_goes_whole(stem, tmp_path):
     assert not kinds & {Record.AUXTRACE, Record.AUXTRACE_INFO, Record.AUX}
     assert Feature.AUXTRACE not in recording(tmp_path / "dropped").features
     assert run("events", perf_file(stem), *window).stdout == run("events", tmp_path / "kept").stdout
+
+
+def test_a_hardware_trace_can_be_dropped_with_no_window(tmp_path):
+    run("convert", perf_file("intel-pt-4.14"), tmp_path / "out", "--aux", "drop")
+    assert script(tmp_path / "out") == script(perf_file("intel-pt-4.14"), "--no-itrace") != []
+
+
+def test_the_totals_of_perf_stat_are_not_listed_as_no_events():
+    assert "perf stat record" in refused("events", perf_file("x86_64-stat-record"))
 
 
 def test_the_common_span_starts_where_every_cpu_has_samples():
@@ -201,6 +213,16 @@ def test_a_task_filter_leaves_nothing_of_other_tasks(tmp_path):
     run("filter", path, out, "--pid", "1", "--allow-empty", "--force")
     paths = [line.split()[1] for line in perf("buildid-list", "-f", "-i", out).splitlines()]
     assert paths == ["[kernel.kallsyms]", "/bin/busybox", "[vdso]"]
+
+
+def test_a_task_filter_also_prunes_the_names_in_the_tracing_data(tmp_path):
+    path = perf_file("x86_64-lost")
+    held = recording(path)
+    tid = next(event.pid for event in tracekit.Trace(held).events() if event.comm == "ping")
+    saved = tracing_data(held).replace(Part.CMDLINES, b"77777 secret\n%d ping\n" % tid)
+    tracekit.Trace(with_tracing(held, saved)).filter(comms="ping").save(tmp_path / "out")
+    assert tracing_data(recording(tmp_path / "out")).read(Part.CMDLINES) == b"%d ping\n" % tid
+    assert script(tmp_path / "out") == script(path, "--comms", "ping") != []
 
 
 def test_losses_outlive_the_events_around_them():

@@ -56,10 +56,12 @@ def unpack(stored: Iterable[Run], big: bool, pool: Pool) -> Iterator[Run]:
     """One file's runs with every compressed record replaced by what it holds."""
     runs = iter(stored)
     for run in runs:
-        if header(run.data, 0, big)[0] in PACKED:
-            yield from _gathered(Unpacker(big).runs(chain([run], runs), pool))
-        else:
+        if header(run.data, 0, big)[0] not in PACKED:
             yield run
+        elif (unpacker := Unpacker(big)).declared_size(run):
+            yield from _gathered(unpacker.runs(chain([run], runs), pool))
+        else:
+            yield from pool.ahead(_gathered(unpacker.runs(chain([run], runs), Pool(1))))
 
 
 def _gathered(runs: Iterable[Run]) -> Iterator[Run]:
@@ -128,18 +130,19 @@ class Unpacker:
         group: list[_Slice] = []
         size = 0
         for run in stored:
-            packed = self._packed(run)
-            declared = 0
-            if packed is not None and packed[:4] == self._zstd.FRAME_HEADER:
-                declared = self._declared(packed)
-            group.append((run, packed, declared))
+            declared = self.declared_size(run)
+            group.append((run, self._packed(run), declared))
             size += run.size + declared
             if size >= BLOCK_BYTES:
                 yield group
                 group, size = [], 0
         yield group
 
-    def _declared(self, packed: memoryview) -> int:
+    def declared_size(self, run: Run) -> int:
+        """What a compressed record unpacks to, if it starts a short frame that says so; else 0."""
+        packed = self._packed(run)
+        if packed is None or packed[:4] != self._zstd.FRAME_HEADER:
+            return 0
         try:
             size = self._zstd.frame_content_size(packed)
         except self._zstd.ZstdError:

@@ -8,18 +8,21 @@ kernel keep their names, maps and build ids.
 from tracekit.errors import UnsupportedError
 from tracekit.events.match import Matcher
 from tracekit.events.roster import Roster
+from tracekit.ftrace.layout import Part
+from tracekit.ftrace.symbols import parse_cmdlines
 from tracekit.io.pool import Pool
 from tracekit.model.batch import SHORT, blank_batch, column
 from tracekit.model.selection import Selection
 from tracekit.perfdata import head
 from tracekit.perfdata.batches import with_readings
-from tracekit.perfdata.catalog import catalog
+from tracekit.perfdata.catalog import catalog, tracing_data
 from tracekit.perfdata.cut import MOMENTS
-from tracekit.perfdata.layout import Feature, Record, Sample
+from tracekit.perfdata.describe import with_tracing
+from tracekit.perfdata.layout import Record, Sample
 from tracekit.perfdata.masks import of_types, overlay, spread, tasks_in
 from tracekit.perfdata.model import PerfData
-from tracekit.perfdata.pipe import build_id_entries
-from tracekit.perfdata.records import KERNEL, TASK_RECORDS, Comm, Fork, Map, task_records
+from tracekit.perfdata.owners import Owners
+from tracekit.perfdata.records import TASK_RECORDS, Comm, Fork, Map, task_records
 from tracekit.perfdata.samples import Readings, Samples
 from tracekit.perfdata.span import require_samples
 from tracekit.perfdata.tasks import Tasks, named_tasks
@@ -27,9 +30,6 @@ from tracekit.perfdata.thin import Choice, settle_aux, thinned
 from tracekit.perfdata.walk import Table, rows_of, type_set
 
 _MOMENTS = type_set(MOMENTS)
-_MAPS = (Record.MMAP, Record.MMAP2)
-_OF_THREADS = (Record.COMM, Record.FORK, Record.EXIT, Record.NAMESPACES)
-_KERNEL_MODES = (1, 4)  # the low bits of a record's flags: the host's kernel, or a guest's
 
 
 def select(perf: PerfData, selection: Selection, pool: Pool, aux: str | None = None) -> PerfData:
@@ -50,31 +50,33 @@ def select(perf: PerfData, selection: Selection, pool: Pool, aux: str | None = N
         tasks, owners = sieve.survey(pool)
     if decoded:
         return thinned(perf, sieve.samples)
-    kept = tasks.with_ancestors(owners) | {KERNEL}
-    paths = tasks.paths(kept)
+    needs = Owners(perf, tasks, owners)
+    kept = tasks.with_ancestors(owners)
 
     def judge(table: Table, readings: Readings | None) -> Choice:
         choice = sieve.moments(table, readings)
-        for row in rows_of(table, (*_MAPS, *_OF_THREADS, Record.BUILD_ID)):
-            if table.type[row] in _OF_THREADS:
-                choice.records[row] = table.tid[row] in kept
-            elif table.type[row] == Record.BUILD_ID:
-                choice.records[row] = is_needed(table.record(row))
-            elif table.pid[row] not in kept:
-                choice.records[row] = is_of_kernel(table.record(row))
+        needs.judge(table, choice.records)
+        for row in rows_of(table, [Record.THREAD_MAP]):
+            choice.records[row] = _targets_named(table.record(row), perf) <= kept
         return choice
 
-    def is_of_kernel(record: bytes) -> bool:
-        return int.from_bytes(record[4:6], perf.byte_order) & 7 in _KERNEL_MODES
+    return _with_saved_names(needs.with_build_ids(thinned(perf, judge)), kept)
 
-    def is_needed(build_id: bytes) -> bool:
-        return is_of_kernel(build_id) or build_id[36:].partition(b"\0")[0] in paths
 
-    result = thinned(perf, judge)
-    if Feature.BUILD_ID not in perf.features:
-        return result
-    needed = [entry for entry in build_id_entries(perf) if is_needed(entry)]
-    return result.with_feature(Feature.BUILD_ID, b"".join(needed))
+def _targets_named(thread_map: bytes, perf: PerfData) -> set[int]:
+    """The threads that a list of the recorder's targets gives a name. Samples never need it."""
+    entries = (thread_map[at : at + 24] for at in range(16, len(thread_map), 24))
+    return {int.from_bytes(entry[:8], perf.byte_order) for entry in entries if any(entry[8:9])}
+
+
+def _with_saved_names(perf: PerfData, tids: set[int]) -> PerfData:
+    """The tracing data lists tasks too."""
+    tracing = tracing_data(perf)
+    if not tracing or Part.CMDLINES not in tracing.parts:
+        return perf
+    saved = parse_cmdlines(tracing.read(Part.CMDLINES))
+    lines = (b"%d %s\n" % (tid, name) for tid, name in saved.items() if tid in tids)
+    return with_tracing(perf, tracing.replace(Part.CMDLINES, b"".join(lines)))
 
 
 def _require_field(perf: PerfData, asked: bool, field: Sample, what: str) -> None:

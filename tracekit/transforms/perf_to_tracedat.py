@@ -86,8 +86,7 @@ def _tracing(perf: PerfData) -> TracingData:
         raise UnsupportedError(f"{perf.name}: lacks the formats of its tracepoints")
     if has_hardware_trace(perf):
         raise UnsupportedError(
-            f"{perf.name}: a trace.dat cannot hold its hardware trace; "
-            "select its tracepoints with --event, and add --aux drop"
+            f"{perf.name}: a trace.dat cannot hold its hardware trace; --aux drop leaves it out"
         )
     return tracing
 

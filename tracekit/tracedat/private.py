@@ -48,6 +48,8 @@ def _stand_in(option: Option, trace: TraceDat) -> Option | None:
         # In v6 the option sets the length of every table.
         count = trace.cpu_count.to_bytes(4, trace.tracing.byte_order)
         return option._replace(data=count) if v6 and option.data != count else option
+    if option.id == Id.TRACECLOCK and v6 and any(buffer.latency for buffer in trace.buffers):
+        return None  # trace-cmd would take the text's first 8 bytes for a clock string's length
     if option.id == Id.TRACECLOCK and not option.data and not v6:
         # An empty option sends a v6 reader to the clock string, which v7 does not have.
         clock = top_clock(trace)

@@ -174,7 +174,7 @@ def _narrowed(reader: Reader, selection: Selection) -> dict[str, list[Entry]]:
         def chosen(entry: Entry) -> bool:
             pid, comm = entry["pid"], entry["comm"]
             group = reader.rows[pid][Task.GROUP] if pid in reader.rows else NONE
-            return (
+            return pid is not None and (
                 (not selection.pids or pid in selection.pids or group in selection.pids)
                 and (not selection.tids or pid in selection.tids)
                 and (not selection.comms or (comm is not None and named(encode(comm))))

@@ -26,7 +26,8 @@ from tracekit.state.tables import MODEL, NONE, Checkpoint, Position, World
 
 SUFFIX = ".tkidx"
 EVERY_EVENTS = 100_000
-_EVENTS_PER_BYTE = 10  # of the checkpoint before; no event takes under 12 bytes of a trace
+_SHARE = 125  # plain bytes of trace, at least, for each byte of a checkpoint
+_LEAST_EVENT = 12  # bytes
 _DESCRIPTORS = ("/dev/stdin", "/dev/fd/", "/proc/self/fd/")
 _READ_WHOLE = 16 << 20
 _SAMPLES, _SAMPLE_BYTES = 64, 8192
@@ -100,7 +101,7 @@ def write_index(
     return {
         "path": path,
         "bytes": outputs.size,
-        "events": replay.world(World.EVENTS) - (start.state.world[World.EVENTS] if start else 0),
+        "events": replay.world(World.EVENTS),
         "checkpoints": [
             {"time": entry["time"], "events": entry["events"], "bytes": entry["stored"]}
             for entry in entries
@@ -110,18 +111,20 @@ def write_index(
 
 def _write_checkpoints(replay: Replay, sink: Sink, every: int | None) -> Iterator[dict[str, int]]:
     """Events of one time are never parted, so a checkpoint is the state at its time."""
-    interval = every or EVERY_EVENTS
+    events, interval = 0, every or EVERY_EVENTS
     while not replay.ended():
-        replay.run(LAST_TIME, min(replay.world(World.EVENTS) + interval, NONE))
+        replay.run(LAST_TIME, min(events + interval, NONE))
         time = replay.world(World.NOW)
         replay.run(time, NONE)
+        events = replay.world(World.EVENTS)
         words = array("Q")
         for place, due in replay.positions(time):
             words.extend((*place, due) if place else [NONE] * POSITION_WORDS)
         state = replay.snapshot(time, strings=False)
         frame = _write_frame(sink, CHECKPOINT.build(state._asdict() | {"positions": words}))
-        yield {"time": time, "events": replay.world(World.EVENTS), **frame}
-        interval = every or max(EVERY_EVENTS, _EVENTS_PER_BYTE * frame["stored"])
+        yield {"time": time, "events": events, **frame}
+        event_bytes = max(replay.passed() // max(events, 1), _LEAST_EVENT)
+        interval = every or max(EVERY_EVENTS, _SHARE * frame["stored"] // event_bytes)
 
 
 def _write_frame(sink: Sink, plain: bytes) -> dict[str, int]:

@@ -34,6 +34,8 @@ def kept_in(trace: TraceDat) -> Kept | None:
         raise FormatError(trace.name, 0, "it is from another version of tracekit")
     plain = layout.inflate(option.frame, option.plain, trace.name, 0)
     state, found = layout.parse_state(KEPT, plain, trace.name, 0)
+    state.world[World.EVENTS] = 0
+    state.world[World.SCHEDULED] = 1  # the piece may have no proof of its own
     return Kept(state, found.until, [Gap(gap.cpu, gap.start, gap.end) for gap in found.gaps])
 
 
@@ -48,7 +50,7 @@ def with_kept(trace: TraceDat, kept: Kept, saved: Mapping[int, bytes]) -> TraceD
 
 
 def _pruned(state: Snapshot, saved: Mapping[int, bytes]) -> Snapshot:
-    """The state with only the strings that it shows, and with no events counted."""
+    """The state with only the strings that it shows."""
     words = {b"": 0}
     text = bytearray()
     tasks = state.tasks[:0]
@@ -64,7 +66,4 @@ def _pruned(state: Snapshot, saved: Mapping[int, bytes]) -> Snapshot:
                 text += string
             task[word] = words[string]
         tasks += task
-    world = state.world[:]
-    world[World.EVENTS] = 0
-    world[World.SCHEDULED] = 1  # the piece may have no proof of its own
-    return state._replace(world=world, tasks=tasks, strings=bytes(text))
+    return state._replace(tasks=tasks, strings=bytes(text))

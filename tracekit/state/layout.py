@@ -32,13 +32,20 @@ def _swapped(words: "array[int]") -> "array[int]":
 
 
 def _words(row: int) -> Layout:
-    """A table of u64, whose rows have `row` words."""
+    """A table of u64, stored one column after another, which packs better than by rows."""
+
+    def by_rows(data: bytes, _: object) -> "array[int]":
+        stored = _swapped(array("Q", data))
+        table, rows = stored[:], len(stored) // row
+        for word in range(row if rows else 0):
+            table[word::row] = stored[word * rows : (word + 1) * rows]
+        return table
+
+    def by_columns(table: "array[int]", _: object) -> bytes:
+        return b"".join(_swapped(table[word::row]) for word in range(row))
+
     whole = c.ExprValidator(Blob(_u32), lambda data, _: len(data) % (8 * row) == 0)
-    return c.ExprAdapter(
-        whole,
-        lambda data, _: _swapped(array("Q", data)),
-        lambda words, _: _swapped(words).tobytes(),
-    )
+    return c.ExprAdapter(whole, by_rows, by_columns)
 
 
 VERSIONS = c.Struct("version" / _u16, "model" / _u16)

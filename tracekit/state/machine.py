@@ -157,11 +157,14 @@ class Machine(Tasks):
         if SKIP < op < SWITCH:
             self.note(op, pid, cpu, stamp)
             return True
-        # perf's own pid is -1 for a dying task, and another for one in a namespace.
-        stated: cython.ulonglong = self.pid_in(ACTOR)
-        actor = actor if stated == NONE else stated
-        if actor == NONE or cpu < 0:
+        if cpu < 0:
             return True
+        if actor == NONE or actor != self.cpus[at + PID] or op in (SWITCH, FORK):
+            # perf's own pid is -1 for a dying task, and another for one in a namespace.
+            stated: cython.ulonglong = self.pid_in(ACTOR)
+            actor = actor if stated == NONE else stated
+            if actor == NONE:
+                return True
         if op == OTHER:
             # The kernel reports a switch before it makes it, with interrupts off in between.
             flags: cython.ulonglong = self.number(DETAIL)
@@ -236,6 +239,8 @@ class Machine(Tasks):
             return
         if op == WAKE:
             task = self.wake(pid)
+            if self.tasks[task + NAME]:
+                return  # its switch will tell of any new name
         elif op == FORK:
             if running >= 0:
                 self.set_name(running + NAME, ACTOR_NAME)

@@ -58,6 +58,7 @@ class _Node:
     previous: cython.ulonglong  # the time of the last row that was no mark
     row: cython.Py_ssize_t
     rows: cython.Py_ssize_t
+    passed: cython.Py_ssize_t  # bytes of the batches before this one
 
     def next_leaf(self) -> _Node:
         return self if self.leaf else (self.right if self.from_right else self.left).next_leaf()
@@ -68,6 +69,7 @@ class _Node:
             (self.right if self.from_right else self.left).refill()
             self.settle()
             return
+        self.passed += len(self.piece.batch.data) if self.piece else 0
         self.piece = None
         for piece in self.pieces:
             batch = piece.batch
@@ -168,6 +170,7 @@ class _Node:
 def _leaf(pieces: Iterator[Piece], after: int | None, due: int) -> _Node:
     node: _Node = _Node()
     node.leaf, node.pieces, node.previous = True, pieces, after or 0
+    node.piece, node.due, node.passed = None, 0, 0
     node.refill()
     if after is not None:
         node.skip(after, due)
@@ -203,6 +206,14 @@ class Replay:
 
     def ended(self) -> bool:
         return bool(self.root.done)
+
+    def passed(self) -> int:
+        """At least so many plain bytes have been replayed."""
+        leaf: _Node
+        total = 0
+        for leaf in self.leaves:
+            total += leaf.passed
+        return total
 
     def world(self, word: int) -> int:
         return self.machine.world[word]

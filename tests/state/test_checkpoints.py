@@ -7,12 +7,13 @@ import pytest
 
 import tracekit
 from tracekit.io.raw import COMPILED
+from tracekit.perfdata import framing
 from tracekit.state import streams
 from tracekit.state.kept import kept_in
 
 from support.corpus import corpus_file
 from support.judges import report
-from support.perf import perf_files
+from support.perf import perf_file, perf_files
 from support.scheduling import Scene, replayed, scheduled_names, some_times
 
 EVENTS = 3000 if COMPILED else 400
@@ -122,6 +123,15 @@ def test_the_corpus(name, tmp_path):
         check_index(path, (1, 997) if few else (997,))
         if name.endswith(".dat"):
             check_cuts(trace, tmp_path)
+
+
+@pytest.mark.skipif(not COMPILED, reason="too slow interpreted")
+@pytest.mark.parametrize("form", [{}, {"to": "perf.pipe"}, None])
+def test_an_index_of_a_perf_data_of_many_runs(form, tmp_path, monkeypatch):
+    monkeypatch.setattr(framing, "BLOCK_BYTES", 1 << 16)
+    with tracekit.open(perf_file("x86_64-sched-record")) as trace:
+        (trace.compress() if form is None else trace.convert(**form)).save(tmp_path / "t")
+    check_index(tmp_path / "t", (311,))
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ def add_flags(parser: ArgumentParser) -> None:
         "--every-events",
         type=int,
         metavar="N",
-        help="between checkpoints; default: 100000, or more if they are large",
+        help="between checkpoints; default: about 4 MB of events",
     )
     parser.add_argument("--json", action="store_true", help="print the checkpoints")
     parser.add_argument("--force", action="store_true", help="replace a file that is no index")

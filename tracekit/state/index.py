@@ -23,9 +23,10 @@ from tracekit.state.layout import CHECKPOINT, ENTRY, HEADER, MAGIC, POSITION_WOR
 from tracekit.state.player import Player
 from tracekit.state.replay import Replay
 from tracekit.state.tables import MODEL, NONE, Checkpoint, Position, World
+from tracekit.tracedat.model import TraceDat
 
 SUFFIX = ".tkidx"
-EVERY_EVENTS = 100_000
+_EVERY_EVENTS, _EVERY_SAMPLES = 100_000, 20_000  # about 4 MB of each container
 _SHARE = 125  # plain bytes of trace, at least, for each byte of a checkpoint
 _LEAST_EVENT = 12  # bytes
 _DESCRIPTORS = ("/dev/stdin", "/dev/fd/", "/proc/self/fd/")
@@ -91,7 +92,8 @@ def write_index(
         sink.reserve(HEADER, header | blank) as slot,
     ):
         replay = player.replay(start)
-        entries = list(_write_checkpoints(replay, sink, every))
+        least = _EVERY_EVENTS if isinstance(player.recording, TraceDat) else _EVERY_SAMPLES
+        entries = list(_write_checkpoints(replay, sink, every, least))
         player.require_scheduler(replay)
         header["strings"] = _write_frame(sink, replay.snapshot(0).strings)
         header |= {"directory": sink.tell(), "checkpoints": len(entries)}
@@ -109,9 +111,11 @@ def write_index(
     }
 
 
-def _write_checkpoints(replay: Replay, sink: Sink, every: int | None) -> Iterator[dict[str, int]]:
+def _write_checkpoints(
+    replay: Replay, sink: Sink, every: int | None, least: int
+) -> Iterator[dict[str, int]]:
     """Events of one time are never parted, so a checkpoint is the state at its time."""
-    events, interval = 0, every or EVERY_EVENTS
+    events, interval = 0, every or least
     while not replay.ended():
         replay.run(LAST_TIME, min(events + interval, NONE))
         time = replay.world(World.NOW)
@@ -124,7 +128,7 @@ def _write_checkpoints(replay: Replay, sink: Sink, every: int | None) -> Iterato
         frame = _write_frame(sink, CHECKPOINT.build(state._asdict() | {"positions": words}))
         yield {"time": time, "events": events, **frame}
         event_bytes = max(replay.passed() // max(events, 1), _LEAST_EVENT)
-        interval = every or max(EVERY_EVENTS, _SHARE * frame["stored"] // event_bytes)
+        interval = every or max(least, _SHARE * frame["stored"] // event_bytes)
 
 
 def _write_frame(sink: Sink, plain: bytes) -> dict[str, int]:

@@ -1,7 +1,7 @@
 """A perf.data as one stream for a replay: its samples, names and forks in the order of perf.
 
 The file is not in time order, so a place is the first run that has a record as late as the
-checkpoint. The runs before it are passed over without a look at their records.
+checkpoint. It is named by its offset or, inside a compressed stream, by the runs before it.
 """
 
 from bisect import bisect_left
@@ -11,8 +11,10 @@ from itertools import islice
 from tracekit.io.pool import Pool
 from tracekit.perfdata.batches import by_due_time
 from tracekit.perfdata.counters import counters_of
+from tracekit.perfdata.framing import stored_runs
 from tracekit.perfdata.layout import Feature
 from tracekit.perfdata.model import PerfData, Run
+from tracekit.perfdata.reader import read_head
 from tracekit.perfdata.span import require_times
 from tracekit.perfdata.walk import Walker
 from tracekit.state.tables import Piece, Place, Position
@@ -29,21 +31,33 @@ def streams(
 ) -> list[Iterator[Piece]]:
     require_times(perf)
     start = positions[0].place if positions else (0, 0, 0)
-    return [_pieces(perf, pool, start[0]) if start else iter(())]
+    if start is None:
+        return [iter(())]
+    # A resumed replay is short, and threads would only read further ahead.
+    return [_pieces(perf, Pool(1, None, pool.spool_dir) if positions else pool, start)]
 
 
-def _pieces(perf: PerfData, pool: Pool, first: int) -> Iterator[Piece]:
+def _pieces(perf: PerfData, pool: Pool, start: Place) -> Iterator[Piece]:
     walker = Walker(perf.attrs, perf.big_endian)
-    latest = [0]  # the greatest time before each run
+    first, offset, _ = start
+    source = perf.untouched() if perf.compression == "none" and not perf.parts else None
+    places: list[Place] = []  # of each run
+    latest: list[int] = []  # the greatest time up to its end
+
+    def runs(pool: Pool) -> Iterator[Run]:
+        if source and offset:
+            rest = stored_runs(source, offset, read_head(source).end, perf.big_endian)
+        else:
+            rest = islice(perf.runs(pool), first, None)
+        for number, run in enumerate(rest, first):
+            places.append((number, run.offset if source and run.verbatim else 0, 0))
+            latest.append(max(latest[-1:] + walker.table(run).time.tolist(), default=0))
+            yield run
+
     # A group's counts are read against all that came before.
     resumable = not counters_of(perf)
 
-    def runs(pool: Pool) -> Iterator[Run]:
-        for run in islice(perf.runs(pool), first, None):
-            latest.append(max(latest[-1], max(walker.table(run).time, default=0)))
-            yield run
-
     def place(_: int, time: int) -> Place:
-        return first + max(bisect_left(latest, time) - 1, 0) if resumable else 0, 0, 0
+        return places[min(bisect_left(latest, time), len(places) - 1)] if resumable else start
 
     return (Piece(batch, place) for batch in by_due_time(perf._replace(runs=runs), pool))

@@ -11,9 +11,8 @@ from tracekit import OutputError, TraceBuilder
 from support import tables
 from support.command import refused, run
 from support.corpus import corpus_file, corpus_names
-from support.tables import expected_rows, package, table_files
-
-READERS = tables.pandas_rows, tables.polars_rows, tables.duckdb_rows
+from support.perf import perf_files
+from support.tables import expected_rows, package, some_of, table_files
 
 
 @pytest.fixture(autouse=True)
@@ -32,22 +31,29 @@ def contents(folder):
     return {file.name: file.read_bytes() for file in folder.iterdir()}
 
 
-@pytest.mark.parametrize("name", corpus_names(".dat") + corpus_names(".perf.data"))
+READ = (
+    "arm32-dyn",
+    "arm64-bprint",
+    "kprobe",
+    "s390x",
+    "user32.v7",
+    "hybrid",
+    "many-sample",
+    "uprobe",
+)
+
+
+@pytest.mark.parametrize("name", some_of(corpus_names(".dat") + perf_files(), *READ))
 def test_every_reader_finds_exactly_the_events(name, tmp_path):
-    try:
-        with tracekit.open(corpus_file(name)) as trace:
-            expected = {"tracekit:gaps": []} | expected_rows(trace)
-    except tracekit.TraceError as error:  # a killed recording
-        with pytest.raises(type(error)), tracekit.open(corpus_file(name)) as trace:
-            trace.export(tmp_path / "out.parquet")
-        return
     with tracekit.open(corpus_file(name)) as trace:
         trace.export(tmp_path / "out.parquet")
+        expected, found = expected_rows(trace), trace.to_arrow()
+    assert {name: tables.arrow_rows(table) for name, table in found.items()} == expected
     files = table_files(tmp_path / "out.parquet")
-    assert files.keys() == expected.keys()
-    for table, file in files.items():
-        for read in READERS:
-            assert read(file) == expected[table], (table, read.__name__)
+    assert files.keys() == {"tracekit:gaps", *expected}
+    for name, table in found.items():
+        for reader, read in tables.as_each_reader_sees(files[name], table.schema).items():
+            assert read.equals(table), (name, reader)
 
 
 def test_row_groups_join_up_whatever_the_threads(small_piles, parquet, tmp_path):

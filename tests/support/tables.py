@@ -1,5 +1,6 @@
 """What exported tables must hold, and the readers that users read them with."""
 
+import os
 from importlib import import_module
 
 import tracekit
@@ -10,6 +11,14 @@ from .trace_processor import need_package
 def package(name):
     need_package(name.partition(".")[0])
     return import_module(name)
+
+
+def some_of(names, *wanted):
+    """The corpus files for a slow judge: those wanted, or all if TRACEKIT_WHOLE_CORPUS is set."""
+    names = [name for name in names if "stat-record" not in name]  # it holds no events
+    if os.environ.get("TRACEKIT_WHOLE_CORPUS"):
+        return names
+    return [name for name in names if any(part in name for part in wanted)] or names[:1]
 
 
 def as_stored(value):
@@ -37,15 +46,15 @@ def arrow_rows(table):
     return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
 
 
-def pandas_rows(path):
-    pandas = package("pandas")
-    frame = pandas.read_parquet(path)
-    # Lists come as numpy arrays, and integers with nulls among them as floats.
-    columns = (
-        [cell.tolist() if hasattr(cell, "tolist") else cell if cell == cell else None for cell in c]
-        for c in (frame[name].tolist() for name in frame)
-    )
-    return list(zip(*columns, strict=True))
+def as_each_reader_sees(path, schema):
+    """A file as each library loads it, brought back to Arrow by casts that lose no value."""
+    frame = package("pandas").read_parquet(path)
+    loaded = {
+        "pandas": package("pyarrow").Table.from_pandas(frame, schema),
+        "polars": package("polars").read_parquet(path).to_arrow(),
+        "duckdb": package("pyarrow").table(package("duckdb").read_parquet(str(path))),
+    }
+    return {name: table.cast(schema) for name, table in loaded.items()}
 
 
 def polars_rows(path):

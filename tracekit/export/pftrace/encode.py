@@ -38,12 +38,13 @@ TIME = cython.declare(cython.int, Op.TIME)
 PID = cython.declare(cython.int, Op.PID)
 CPU = cython.declare(cython.int, Op.CPU)
 ROW = cython.declare(cython.int, Op.ROW)
-INTEGER = cython.declare(cython.int, Op.INTEGER)
+TOTAL = cython.declare(cython.int, Op.TOTAL)
 EACH = cython.declare(cython.int, Op.EACH)
 STRING = cython.declare(cython.int, Op.STRING)
 SHAPE_INTEGER = cython.declare(cython.int, Shape.INTEGER)
 SHAPE_STRING = cython.declare(cython.int, Shape.STRING)
 U32 = cython.declare(cython.longlong, (1 << 32) - 1)
+U64 = cython.declare(cython.ulonglong, (1 << 64) - 1)
 SLOTS = cython.declare(cython.Py_ssize_t, 1 << 14)
 
 
@@ -149,6 +150,7 @@ class _Route:
     cpu: cython.int
     codes: list[_Code]
     bundle: _Wire
+    total: cython.ulonglong
 
 
 @cython.final
@@ -173,6 +175,7 @@ class Encoder:
     packets: _Wire
     # The row at hand.
     batch: Batch
+    taken: _Route
     data: cython.p_uchar
     row: cython.Py_ssize_t
     start: cython.Py_ssize_t
@@ -224,7 +227,7 @@ class Encoder:
                     self.meet(batch, i)
             self.row, self.start, self.size = i, offset[i], size[i]
             self.time, self.pid, self.cpu = time[i], pid[i], cpu[i]
-            route = self.route(kind[i], buffer[i], cpu[i])
+            self.taken = route = self.route(kind[i], buffer[i], cpu[i])
             for code in route.codes:
                 self.run(code, route.bundle if code.bundled else self.packets)
         wire: _Wire
@@ -245,7 +248,8 @@ class Encoder:
 
     def new_route(self, kind: int, buffer: int, cpu: int) -> _Route:
         route: _Route = _Route()
-        route.kind, route.buffer, route.cpu, route.codes = kind, buffer, cpu, []
+        route.kind, route.buffer, route.cpu = kind, buffer, cpu
+        route.codes, route.total = [], 0
         for program in self.programs(kind, buffer, cpu):
             if id(program) not in self.codes:
                 self.codes[id(program)] = program, _Code(program)
@@ -302,8 +306,11 @@ class Encoder:
         if op <= EACH:
             while at < end:
                 out.put(code.text, code.steps[4 * step], code.steps[4 * step + 1])
-                out.varint(integer(data, at, code.plan, field, self.big))
-                at = end if op == INTEGER else at + item_size(code.plan, field)
+                number: cython.ulonglong = integer(data, at, code.plan, field, self.big)
+                if op == TOTAL:
+                    self.taken.total = number = (self.taken.total + number) & U64
+                out.varint(number)
+                at = at + item_size(code.plan, field) if op == EACH else end
             return True
         if op != STRING:
             return _put_answer(out, code.asks[step](self.read(code, field, at, end)))

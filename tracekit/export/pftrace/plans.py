@@ -13,7 +13,7 @@ from typing import Any
 
 from tracekit.events import styles
 from tracekit.events.kinds import Derived, Kind
-from tracekit.export.pftrace import schema, states
+from tracekit.export.pftrace import schema
 from tracekit.export.pftrace.schema import nested, number, tag
 from tracekit.export.pftrace.steps import CLOSE, Op, Program, Step
 from tracekit.export.text import as_utf8, name_as_utf8
@@ -47,27 +47,29 @@ _NEWEST_MESSAGE = "funcgraph_exit"
 _FUNCTIONS = ("func", "function", "caller", "shrink")
 # Any other marker would count as an error.
 _ATRACE = re.compile(
-    rb"B\|\d{1,9}\|.+|E(\|\d{1,9}(\|.*)?|\|)?|[SF]\|\d{1,9}\|[^|]+\|-?\d{1,18}"
-    rb"|C\|\d{1,9}\|[^|]+\|-?\d+(\.\d+)?(\|.*)?|I\|\d{1,9}\|[^|]+|N\|\d{1,9}\|[^|]+\|[^|]+"
+    rb"(?s)B\|\d{1,9}\|.*|E(\|\d{1,9}(\|.*)?|\|)?|[SF]\|\d{1,9}\|[^|]+\|-?\d{1,18}"
+    rb"|C\|\d{1,9}\|[^|]+\|-?\d{1,18}(\|.*)?|I\|\d{1,9}\|[^|]+|N\|\d{1,9}\|[^|]+\|[^|]+"
     rb"|G\|\d{1,9}\|[^|]+\|[^|]+\|-?\d{1,18}|H\|\d{1,9}\|[^|]+(\|[^|]+)?\|-?\d{1,18}"
 )
+_STATE = "SchedSwitchFtraceEvent.prev_state"
 _VALUE = "GenericFtraceEvent.Field"
 _REMEMBERED = 1 << 16  # addresses
 _NOTHING = Program(())
 
 
 class Plans:
-    """`present` has the full names of the trace's events. `intern` takes `InternedData`."""
+    """`present` has the full names of the trace's events, `translate` takes a task's state, and
+    `intern` takes fields of `InternedData`."""
 
     def __init__(
         self,
         catalog: Catalog,
-        release: bytes,
+        translate: Callable[[int], int],
         present: Collection[str],
         intern: Callable[[bytes], None],
     ) -> None:
         self._catalog, self._present, self._intern = catalog, present, intern
-        self._release = release
+        self._state = lru_cache(256)(lambda state: number(_STATE, translate(state)))
         self._style = styles.Text(catalog)
         self._symbol = lru_cache(_REMEMBERED)(self._name_of)
         self._symbol_value = lru_cache(_REMEMBERED)(lambda address: _text(self._symbol(address)))
@@ -104,17 +106,18 @@ class Plans:
         slot = messages.get(name) if name.isascii() else None
         if not slot or not slot.message_type or name == "generic" or kind.derived:
             return None
-        steps = [self._typed_step(kind, slot.message_type, field) for field in kind.fields]
+        steps = [self._typed_step(slot.message_type, field) for field in kind.fields]
         fitting = {step.field.name for step in steps if step and step.field}
         if needed is None:
             is_namesake = any(full.endswith(f":{name}") for full in _TRACKS)
-            if is_namesake or not all(steps) or slot.number > messages[_NEWEST_MESSAGE].number:
+            is_new = slot.number > messages[_NEWEST_MESSAGE].number
+            if is_namesake or is_new or not steps or not all(steps):
                 return None
         elif not needed <= fitting:
             return None
         return _event(f"FtraceEvent.{name}", [step for step in steps if step])
 
-    def _typed_step(self, kind: Kind, message: Any, field: Field) -> Step | None:
+    def _typed_step(self, message: Any, field: Field) -> Step | None:
         slot = message.fields_by_name.get(field.name) if field.name.isascii() else None
         is_text = field.shape == Shape.STRING
         if not slot or slot.type not in (schema.TEXT_TYPES if is_text else schema.VARINT_TYPES):
@@ -124,9 +127,8 @@ class Plans:
             return Step(tag(path), Op.EACH, field) if slot.is_repeated else None
         if path == "PrintFtraceEvent.buf":
             return Step(b"", Op.VALUE, field, _marker)
-        if path == "SchedSwitchFtraceEvent.prev_state":
-            translate = states.translator(kind.print_format, self._release)
-            return Step(b"", Op.VALUE, field, lru_cache(256)(lambda n: number(path, translate(n))))
+        if path == _STATE:
+            return Step(b"", Op.VALUE, field, self._state)
         if field.name in _FUNCTIONS and not is_text:
             return Step(b"", Op.VALUE, field, partial(self._symbol_id, path))
         return Step(tag(path), Op.STRING if is_text else Op.INTEGER, field)
@@ -144,6 +146,8 @@ class Plans:
             )
         if instance:
             values.append(("common_instance", Step(_text(name_as_utf8(instance)), Op.NOTHING)))
+        if not values:  # Perfetto would show the fields of the trace's first event
+            values.append(("common_pid", Step(tag(f"{_VALUE}.uint_value"), Op.PID)))
         shown = kind.full_name if kind.system == "unknown" else kind.name
         steps = [Step(nested("GenericFtraceEvent.event_name", name_as_utf8(shown)), Op.NOTHING)]
         for label, step in values:
@@ -186,7 +190,7 @@ def _text(value: bytes) -> bytes:
 
 
 def _marker(text: bytes) -> bytes | None:
-    fits = _ATRACE.fullmatch(text.removesuffix(b"\n"))
+    fits = _ATRACE.fullmatch(text.rstrip(b"\n"))
     return nested("PrintFtraceEvent.buf", as_utf8(text)) if fits else None
 
 

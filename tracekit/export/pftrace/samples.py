@@ -6,7 +6,6 @@ its map carries the build id with which Perfetto's tools can name it later.
 """
 
 import struct
-from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from itertools import count
@@ -14,7 +13,7 @@ from itertools import count
 from tracekit.events.fields import find, make_plan
 from tracekit.events.kinds import Kind
 from tracekit.export.pftrace import schema
-from tracekit.export.pftrace.schema import nested, number, tag, varint
+from tracekit.export.pftrace.schema import nested, number, tag
 from tracekit.export.pftrace.spaces import Spaces
 from tracekit.export.pftrace.steps import CLOSE, Op, Program, Step
 from tracekit.export.text import as_utf8, name_as_utf8
@@ -52,12 +51,11 @@ class Samples:
         self._build_ids = dict(_build_ids(perf))
         self._order = ">" if catalog.big_endian else "<"
         self._plan = make_plan([head.CALLCHAIN])
-        self._head = struct.Struct(f"{self._order}QQ8xiI")  # as `head` lays them out
+        self._head = struct.Struct(f"{self._order}Q16xiI")  # as `head` lays them out
         self._modes = {
             mode: number("PerfSample.cpu_mode", getattr(schema.protos.Profiling, f"MODE_{name}"))
             for mode, name in _MODES.items()
         }
-        self._totals: Counter[tuple[int, int]] = Counter()
         self._sequences = count(schema.EVENTS_SEQUENCE + 1)
         self._ids = count(1)
         self._fresh: list[bytes] = []
@@ -86,33 +84,34 @@ class Samples:
             Step(tag("PerfSample.cpu"), Op.CPU),
             Step(tag("PerfSample.tid"), Op.PID),
             Step(tag("PerfSample.pid"), Op.INTEGER, head.TGID),
-            Step(
-                b"", Op.ROW, ask=partial(self._sample, sequence, tag("PerfSample.timebase_count"))
-            ),
+            Step(tag("PerfSample.timebase_count"), Op.TOTAL, head.PERIOD),
+            Step(b"", Op.ROW, ask=partial(self._sample, sequence)),
             CLOSE,
             CLOSE,
         ]
         return [Program(steps, bundled=False)]
 
     def process(self, batch: Batch, row: int) -> int:
-        return int(self._head.unpack_from(batch.data, batch.offset[row])[2])
+        return int(self._head.unpack_from(batch.data, batch.offset[row])[1])
 
-    def _sample(self, sequence: int, count_tag: bytes, batch: Batch, row: int) -> bytes:
+    def _sample(self, sequence: int, batch: Batch, row: int) -> bytes:
         payload = batch.payload(row)
-        ip, period, pid, misc = self._head.unpack_from(payload)
-        chain = find(payload, self._plan, 0, self._catalog.big_endian)
-        self._spaces.advance(batch.time[row])
-        version = self._spaces.version(pid)
-        stack = self._chain(sequence, pid, version, misc & _MODE_BITS, ip, chain or b"")
-        counter = sequence, batch.cpu[row]
-        self._totals[counter] = total = self._totals[counter] + period
-        return stack + count_tag + varint(total)
+        ip, pid, misc = self._head.unpack_from(payload)
+        chain = find(payload, self._plan, 0, self._catalog.big_endian) or b""
+        version = self._spaces.advance(batch.time[row], pid)
+        return self._chain(sequence, pid, version, misc & _MODE_BITS, ip, chain)
 
     def _new_chain(
-        self, sequence: int, pid: int, version: object, mode: int, ip: int, chain: bytes
+        self, sequence: int, pid: int, version: tuple[int, int], mode: int, ip: int, chain: bytes
     ) -> bytes:
         addresses = list(self._addresses(chain, mode)) or [(mode, ip)]
-        frames = [self._place(sequence, pid, version, *each) for each in reversed(addresses)]
+        # The kernel's frames are the same in every process.
+        frames = [
+            self._place(sequence, KERNEL, version[1], address)
+            if context == _KERNEL_MODE
+            else self._place(sequence, pid if context == _USER_MODE else None, version[0], address)
+            for context, address in reversed(addresses)
+        ]
         stack = self._stack(sequence, b"".join(frames))
         if self._fresh:
             self._send(
@@ -129,14 +128,13 @@ class Samples:
             else:
                 mode = _CONTEXTS.get(address, 0)
 
-    def _new_place(self, sequence: int, pid: int, _: object, mode: int, address: int) -> bytes:
-        owner = {_KERNEL_MODE: KERNEL, _USER_MODE: pid}.get(mode)
+    def _new_place(self, sequence: int, owner: int | None, _: int, address: int) -> bytes:
         found = (owner is not None and self._spaces.find(owner, address)) or _NOWHERE
-        if mode == _KERNEL_MODE and (found is _NOWHERE or found.path.startswith(_KERNEL_PATH)):
-            symbol = self._catalog.symbol(address)
+        symbol = self._catalog.symbol(address) if owner == KERNEL else None
+        if found.path.startswith(_KERNEL_PATH):
             return self._frame(sequence, _KERNEL_PATH, found.build_id, address, symbol)
         offset = (address - found.start + found.offset) & _U64
-        return self._frame(sequence, found.path, found.build_id, offset, None)
+        return self._frame(sequence, found.path, found.build_id, offset, symbol)
 
     def _new_stack(self, sequence: int, frames: bytes) -> bytes:
         iid = self._intern("callstacks", "Callstack", frames)

@@ -32,7 +32,8 @@ class Spaces:
         self._shared: set[int] = set()  # processes whose list another may hold too
         self._versions = count(1)
 
-    def advance(self, time: int) -> None:
+    def advance(self, time: int, pid: int) -> tuple[int, int]:
+        """Go on to `time`, and give the versions of the process's maps and of the kernel's."""
         while self._next and self._next.time <= time:
             record, self._next = self._next, next(self._records, None)
             if isinstance(record, Map):
@@ -40,9 +41,6 @@ class Spaces:
             elif isinstance(record, Fork) and record.pid != record.parent_pid:
                 self._spaces[record.pid] = self._spaces.get(record.parent_pid, _EMPTY)
                 self._shared |= {record.pid, record.parent_pid}
-
-    def version(self, pid: int) -> tuple[int, int]:
-        """It changes whenever what `find` gives for the process or the kernel may have."""
         return self._spaces.get(pid, _EMPTY).version, self._spaces.get(KERNEL, _EMPTY).version
 
     def find(self, pid: int, address: int) -> Map | None:

@@ -18,9 +18,10 @@ class Op(IntEnum):
     NOTHING = 5
     ROW = 6  # `ask(batch, row)`
     INTEGER = 7  # from here on, the step has a field
-    EACH = 8  # an array's items, each after `before`
-    STRING = 9
-    VALUE = 10  # `ask(value)`, of an int, bytes or a list
+    TOTAL = 8  # the field's sum over the rows of this kind and CPU so far
+    EACH = 9  # an array's items, each after `before`
+    STRING = 10
+    VALUE = 11  # `ask(value)`, of an int, bytes or a list
 
 
 class Step(NamedTuple):

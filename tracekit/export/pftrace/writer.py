@@ -20,6 +20,7 @@ from tracekit.export.pftrace import schema
 from tracekit.export.pftrace.encode import Encoder
 from tracekit.export.pftrace.plans import Plans
 from tracekit.export.pftrace.schema import EVENTS_SEQUENCE, nested, number, packet
+from tracekit.export.pftrace.states import translate
 from tracekit.export.pftrace.steps import Op, Program, Step
 from tracekit.export.text import as_utf8, name_as_utf8
 from tracekit.io.output import Outputs
@@ -28,6 +29,7 @@ from tracekit.io.sink import Sink
 from tracekit.model.batch import LOST, Batch
 from tracekit.model.formats import Catalog
 from tracekit.perfdata.model import PerfData
+from tracekit.state.player import Player
 
 if TYPE_CHECKING:
     from tracekit.export.pftrace.samples import Samples
@@ -57,7 +59,13 @@ class _Writer:
         present = {self._kinds.describe(kind).full_name for kind, _ in self._holders}
         self._interned: list[bytes] = []
         machine = _utsname(containers.machine(recording))
-        self._plans = Plans(catalog, machine.get("release", b""), present, self._interned.append)
+        player, release = Player(recording, Pool(1)), machine.get("release", b"")
+        self._plans = Plans(
+            catalog,
+            lambda state: translate(state, player.letters, release),
+            present,
+            self._interned.append,
+        )
         self._samples = _samples(recording, catalog, sink)
         self._encoder = Encoder(self._route, self._meet, catalog.big_endian)
         self._programs = cache(self._new_programs)

@@ -58,7 +58,7 @@ def reported_switches(path):
     return switches
 
 
-JUDGED = "arm32-sched", "raspberrypi", "s390x-lost", "stacks-6.9", "tsc2nsec", "x86_64-all-events"
+JUDGED = "arm32-sched", "raspberrypi", "s390x-lost", "stacks-6.9", "tsc2nsec", "all-events"
 
 
 @pytest.mark.parametrize("name", some_of(corpus_names(".dat"), *JUDGED))

@@ -2,7 +2,12 @@
 // Usage: node trace_processor.js UI_FOLDER < REQUESTS > REPLIES
 const fs = require("fs");
 const path = require("path");
+const v8 = require("v8");
 const vm = require("vm");
+
+// Optimizing the module would take longer than the test does.
+v8.setFlagsFromString("--no-wasm-tier-up");
+v8.setFlagsFromString("--no-wasm-dynamic-tiering");
 
 const read = (name) => fs.readFileSync(path.join(process.argv[2], path.basename(name)));
 const worker = {

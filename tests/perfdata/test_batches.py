@@ -150,3 +150,12 @@ def test_info_shows_the_span_only_as_recorded():
     assert (packed["form"], packed["compression"], packed["start"]) == ("pipe", "zstd", None)
     assert packed["stats"]["start"] == events(perf_file("x86_64-pipe-zstd"))[0].time
     assert b"not recorded" in run("info", perf_file("x86_64-stat-record")).stdout
+
+
+def test_call_chains_are_in_json_but_not_in_lines_of_text():
+    path = perf_file("s390x-callchain-tracepoints")
+    first = json.loads(run("events", path, "--json").stdout.splitlines()[0])
+    assert first["fields"]["perf_callchain"] == list(events(path)[0].fields["perf_callchain"])
+    line = run("events", path).stdout.splitlines()[0]
+    assert b"perf_ip=0xa29b6e" in line
+    assert b"perf_callchain" not in line

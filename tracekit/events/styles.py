@@ -20,6 +20,9 @@ from tracekit.model.text import printable
 _CODE_ADDRESS = r"(parent_)?ip|func(tion)?|call(er|_site|chain)|__probe_(ip|func|ret_ip)"
 
 
+_TOO_LONG = ("perf_callchain", "perf_branches")  # for a line of text, as in `perf script -G`
+
+
 class Op(IntEnum):
     # Of the step's field; for an array, of each item.
     DECIMAL = 0
@@ -92,7 +95,7 @@ class Text(Style):
         head = f": {printable(kind.full_name if kind.system == 'unknown' else kind.name)}:"
         for field in kind.fields:
             # What the text was made from says nothing more to a reader.
-            if not kind.derived or field.name == "ip":
+            if (not kind.derived or field.name == "ip") and field.name not in _TOO_LONG:
                 yield Step(f"{head} {printable(field.name)}=", self._op(kind, field), field)
                 head = ""
         if kind.derived:

@@ -33,5 +33,6 @@ def run(args: Namespace) -> None:
         index = trace.index(every_events=args.every_events, force=args.force, progress=progress)
     if args.json:
         console.print_json(index)
-    counts = f"{len(index['checkpoints'])} checkpoints over {index['events']} events"
+    count = len(index["checkpoints"])
+    counts = f"{count:,} checkpoint{'s' * (count != 1)} over {index['events']:,} events"
     console.tell(f"wrote {index['path']}: {counts}, {show_size(index['bytes'])}", args)

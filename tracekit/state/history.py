@@ -125,10 +125,12 @@ class History:
             start = index.read_checkpoint(path, index.fingerprint(name, self._sources), time)
             return start and self._resumed(start)
         except index.UntrustedError as error:
+            import shlex
+
             force = "" if index.is_index(path) else " --force"
             self.notes.append(
                 f"the index {path} {error}, so it was not used; "
-                f"rebuild it with `tracekit index {name}{force}`"
+                f"rebuild it with `tracekit index {shlex.quote(name)}{force}`"
             )
             self._sources = ()
             return None

@@ -59,6 +59,7 @@ def test_keep_state(path, tmp_path):
     window = ("--start", "0.000002900")
     run("trim", path, tmp_path / "cut", *window, "--keep-state")
     run("split", path, tmp_path / "piece", *window, "--every-events", 1, "--keep-state")
+    run("check", tmp_path / "cut")
     assert state(tmp_path / "cut") == state(tmp_path / "piece.0001") == state(path)
     run("split", path, tmp_path / "bare", "--every-events", 3, "--keep-state", "--drop", "tasks")
     assert [task["pid"] for task in state(tmp_path / "bare.0002")["tasks"]] == [10, 20]

@@ -64,6 +64,7 @@ def is_private(option: Option) -> bool:
 
 def restore(options: Sequence[Option], private: Cursor, layout: Layouts) -> list[Option]:
     """`options`, which lack the private one, with what `private` carries back in place."""
+    private.seek(0)  # a rescue finishes one reader more than once
     contents = private.parse(layout.private, "tracekit's private option")
     if contents.version != _VERSION or any(e.storage > max(Storage) for e in contents.carried):
         cause = f"its private option (version {contents.version}) needs a newer tracekit"

@@ -62,13 +62,17 @@ def split(bytes_at_hand: Run, big: bool) -> Generator[Run, None, int]:
         at = after
 
 
-def stored_runs(source: Source, at: int, end: int, big: bool) -> Iterator[Run]:
-    """The records from `at` to `end` of a file. Those before a fault come before its error."""
-    want = BLOCK_BYTES
+def stored_runs(
+    source: Source, at: int, end: int, big: bool, want: int = BLOCK_BYTES
+) -> Iterator[Run]:
+    """The records from `at` to `end` of a file. Those before a fault come before its error.
+
+    Reads start at `want` bytes, and double.
+    """
     while at < end:
         held = Run(source.read(at, min(want, end - at)), source.name, at, verbatim=True)
         done = yield from split(held, big)
-        want = BLOCK_BYTES
+        want = min(2 * want, BLOCK_BYTES)
         if not done:
             size, extra = measure(held, 0, big)
             if at + size + extra > end:

@@ -9,9 +9,10 @@ from tracekit import limits
 from tracekit.ftrace.layout import Part
 from tracekit.ftrace.tracing import ByteOrder, TracingData
 from tracekit.io.structs import Layout, counted, integers
-from tracekit.perfdata.layout import Feature, layouts
+from tracekit.perfdata.layout import Feature, Sample, layouts
 from tracekit.perfdata.model import Attr, PerfData
 from tracekit.perfdata.pipe import pack_ids
+from tracekit.perfdata.walk import sample_offsets, trailer_offsets
 
 Group = tuple[str, int, int]  # its name, the index of its leader, and the number of its members
 
@@ -25,6 +26,12 @@ def changed(attr: Attr, byte_order: ByteOrder, **fields: int) -> Attr:
             data[at : at + field.sizeof()] = field.build(fields[field.name])
         at += field.sizeof()
     return Attr.parse(bytes(data), attr.ids, byte_order)
+
+
+def id_places(attr: Attr) -> tuple[int, ...]:
+    """Where a sample has its id, and how far before its end another record has; 0 for nowhere."""
+    sides = sample_offsets(attr), trailer_offsets(attr)
+    return tuple(side.get(Sample.IDENTIFIER) or side.get(Sample.ID, 0) for side in sides)
 
 
 def with_attrs(perf: PerfData, attrs: Sequence[Attr], names: Sequence[str]) -> PerfData:

@@ -16,7 +16,14 @@ from tracekit.io.source import Access
 from tracekit.io.structs import decode
 from tracekit.perfdata.catalog import catalog, clock_name, recorded_names, tracing_data
 from tracekit.perfdata.convert import convert
-from tracekit.perfdata.describe import changed, groups, with_attrs, with_groups, with_tracing
+from tracekit.perfdata.describe import (
+    changed,
+    groups,
+    id_places,
+    with_attrs,
+    with_groups,
+    with_tracing,
+)
 from tracekit.perfdata.layout import TRACEPOINT, Feature, Record, Sample
 from tracekit.perfdata.model import Attr, PerfData, Run
 from tracekit.perfdata.pipe import build_id_entries
@@ -25,7 +32,7 @@ from tracekit.perfdata.rewrite import Label, Relabeller
 from tracekit.perfdata.samples import Samples
 from tracekit.perfdata.split import is_sorted_by_perf
 from tracekit.perfdata.strip import NO_HOST
-from tracekit.perfdata.walk import Table, Walker, rows_of, sample_offsets, trailer_offsets
+from tracekit.perfdata.walk import Table, Walker, rows_of
 
 _FIRST_VENDOR_FEATURE = 128
 
@@ -158,7 +165,7 @@ class _Events:
         self._formats = formats
         self._units: dict[object, int] = {}
         self.places = [self._place(*each) for each in zip(heads, formats, strict=True)]
-        where = {_id_places(attr) for perf in heads for attr in perf.attrs}
+        where = {id_places(attr) for perf in heads for attr in perf.attrs}
         self._marked = len(where) > 1 or (len(self.attrs) > 1 and where == {(0, 0)})
         self._marked |= len({a.sample_type for p in heads for a in p.attrs}) > len(
             {attr.sample_type for attr in self.attrs}
@@ -240,11 +247,6 @@ class _Events:
             return map(task, perf.runs(pool))
 
         return perf._replace(attrs=tuple(self.attrs), runs=runs)
-
-
-def _id_places(attr: Attr) -> tuple[int, ...]:
-    sides = sample_offsets(attr), trailer_offsets(attr)
-    return tuple(side.get(Sample.IDENTIFIER) or side.get(Sample.ID, 0) for side in sides)
 
 
 def _with_listed_ids(table: Table, shift: int, perf: PerfData) -> Run:

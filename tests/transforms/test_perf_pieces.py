@@ -65,9 +65,9 @@ def test_counted_pieces_follow_the_listing_even_through_ties(steps, count):
 
 def test_a_piece_has_earlier_state_and_no_later(tmp_path):
     builder = PerfBuilder().task(1, "first").sample(100, pid=1).sample(300, pid=1)
-    builder.round().task(1, "second", time=250).task(1, "secret", time=500).sample(500, pid=1)
+    builder.round().task(1, "second", time=250).task(1, "secret", time=550).sample(500, pid=1)
     paths = builder.build().split(every_events=1).save(tmp_path / "p").paths
-    assert [listed(path)[0][0] for path in paths] == ["first", "second", "secret"]
+    assert [listed(path)[0][0] for path in paths] == ["first", "second", "second"]
     assert [b"secret" in (tmp_path / path).read_bytes() for path in paths] == [False, False, True]
 
 

@@ -188,7 +188,9 @@ def _check_sortable(inputs: list[_Input]) -> None:
             raise ClashError(other, each.name, f"not every record of {each.name} has a time")
         if has_hardware_trace(each.perf):
             cause = f"{each.name} holds a hardware trace, which joins only its own pieces"
-            raise ClashError(other, each.name, f"{cause}; `trim --aux drop` leaves it out")
+            raise ClashError(
+                other, each.name, f"{cause}; `convert --drop record:70,record:71` leaves it out"
+            )
 
 
 def _share_rounds(inputs: list[_Input]) -> bool:

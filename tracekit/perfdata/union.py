@@ -42,7 +42,6 @@ class Member(NamedTuple):
 
     perf: PerfData
     family: int  # the same for the pieces of one recording
-    events: list[int]  # the union's index for each of its attrs
 
 
 def union(inputs: Sequence[PerfData], pool: Pool) -> tuple[PerfData, list[Member]]:
@@ -59,13 +58,13 @@ def union(inputs: Sequence[PerfData], pool: Pool) -> tuple[PerfData, list[Member
         for each, ids in zip(inputs, formats, strict=True)
     ]
     if len(families) == 1 and not formats[0]:
-        return merged, [Member(each, 0, list(range(len(first.attrs)))) for each in inputs]
+        return merged, [Member(each, 0) for each in inputs]
     heads = [family.index(number) for number in range(len(families))]
     _check_joinable([inputs[head] for head in heads])
     events = _Events([inputs[head] for head in heads], [formats[head] for head in heads])
     merged = with_groups(with_attrs(merged, events.attrs, events.names), events.groups)
     pairs = zip(inputs, family, strict=True)
-    return merged, [Member(events.relabelled(each, n), n, events.places[n]) for each, n in pairs]
+    return merged, [Member(events.relabelled(each, n), n) for each, n in pairs]
 
 
 def _plain(attr: Attr) -> bytes:
@@ -136,7 +135,7 @@ def _with_features(inputs: Sequence[PerfData]) -> tuple[PerfData, list[dict[int,
     if not all(Feature.BRANCH_STACK in perf.features for perf in inputs):
         merged = merged.without_features(Feature.BRANCH_STACK)  # it makes reports show only those
     if len(bodies(Feature.BUILD_ID)) > 1:
-        entries = {_path(entry): entry for perf in inputs for entry in build_id_entries(perf)}
+        entries = {(_path(e), e[12:32]): e for perf in inputs for e in build_id_entries(perf)}
         merged = merged.with_feature(Feature.BUILD_ID, b"".join(entries.values()))
     for bit in (Feature.BPF_PROG_INFO, Feature.BPF_BTF):
         if len(lists := bodies(bit)) > 1:
@@ -164,14 +163,11 @@ class _Events:
         self._order = heads[0].byte_order
         self._formats = formats
         self._units: dict[object, int] = {}
-        self.places = [self._place(*each) for each in zip(heads, formats, strict=True)]
+        self._places = [self._place(*each) for each in zip(heads, formats, strict=True)]
         where = {id_places(attr) for perf in heads for attr in perf.attrs}
         self._marked = len(where) > 1 or (len(self.attrs) > 1 and where == {(0, 0)})
-        self._marked |= len({a.sample_type for p in heads for a in p.attrs}) > len(
-            {attr.sample_type for attr in self.attrs}
-        )
         self._owners: dict[int, int] = {}
-        self._ids = [self._number(*each) for each in zip(heads, self.places, strict=True)]
+        self._ids = [self._number(*each) for each in zip(heads, self._places, strict=True)]
         ids: list[list[int]] = [[] for _ in self.attrs]
         for key, owner in self._owners.items():
             ids[owner].append(key)

@@ -4,6 +4,8 @@ import pytest
 
 import tracekit
 from tracekit import PerfBuilder
+from tracekit.ftrace.layout import Part
+from tracekit.perfdata.catalog import tracing_data
 from tracekit.perfdata.layout import Feature, Sample
 
 from support.command import refused, run
@@ -27,6 +29,16 @@ def test_tasks_with_no_sample_leave_no_trace(tmp_path):
         "(/bin/parent)",
     ]
     assert perf("buildid-list", "-f", "-i", tmp_path / "out").split() == ["01", "/bin/parent"]
+
+
+def test_unused_names_and_strings_leave_the_tracing_data():
+    builder = PerfBuilder().task(1, "used").task(2, "unused").format("demo:a", {"at": "u64"})
+    builder._ftrace.printk(0x1000, "said").printk(0x2000, "unsaid")
+    tracing = tracing_data(
+        builder.sample(5, "demo:a", {"at": 0x1000}, pid=1).build().strip()._recording
+    )
+    assert tracing.read(Part.CMDLINES) == b"1 used\n"
+    assert tracing.read(Part.PRINTK) == b'0x1000 : "said"\n'
 
 
 def test_timehist_keeps_the_names_of_tasks_that_are_only_woken(tmp_path):

@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable
 
+from tracekit.ftrace.layout import Part
+from tracekit.ftrace.symbols import parse_cmdlines
+from tracekit.perfdata.catalog import tracing_data
+from tracekit.perfdata.describe import with_tracing
 from tracekit.perfdata.layout import Feature, Record
 from tracekit.perfdata.model import PerfData
 from tracekit.perfdata.pipe import build_id_entries
@@ -46,3 +50,13 @@ class Owners:
 
     def _is_needed(self, build_id: bytes) -> bool:
         return self._is_of_kernel(build_id) or build_id[36:].partition(b"\0")[0] in self._paths
+
+
+def with_saved_names(perf: PerfData, tids: set[int]) -> PerfData:
+    """The tracing data lists tasks too."""
+    tracing = tracing_data(perf)
+    if not tracing or Part.CMDLINES not in tracing.parts:
+        return perf
+    saved = parse_cmdlines(tracing.read(Part.CMDLINES))
+    lines = (b"%d %s\n" % (tid, name) for tid, name in saved.items() if tid in tids)
+    return with_tracing(perf, tracing.replace(Part.CMDLINES, b"".join(lines)))

@@ -14,7 +14,7 @@ from tracekit.perfdata.describe import changed, with_attrs, with_tracing
 from tracekit.perfdata.layout import Feature, Record, Sample, label
 from tracekit.perfdata.masks import keep, tasks_in
 from tracekit.perfdata.model import PerfData, Run
-from tracekit.perfdata.owners import Owners
+from tracekit.perfdata.owners import Owners, with_saved_names
 from tracekit.perfdata.records import TASK_RECORDS, task_records
 from tracekit.perfdata.rewrite import without_fields
 from tracekit.perfdata.samples import Samples
@@ -61,6 +61,7 @@ def strip(perf: PerfData, pool: Pool) -> PerfData:
             ids.add(int.from_bytes(table.record(row)[12:16], perf.byte_order, signed=True))
     # A tracepoint's fields may name any task, as a wakeup does.
     owners = Owners(perf, tasks, ids, all_names=tracing is not None)
+    perf = with_saved_names(perf, ids)
     return _rewritten(owners.with_build_ids(perf), lambda t: keep(t, owners.judge(t, _all(t))))
 
 

@@ -35,6 +35,7 @@ _HOMES = {
     "merge": "api",
     "open": "api",
     "TraceBuilder": "fixtures.builder",
+    "PerfBuilder": "fixtures.perf_builder",
     "from_spec": "fixtures.spec",
     "write_spec": "fixtures.spec",
     "write_suite": "fixtures.suite",
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
     from tracekit.events.event import Event as Event
     from tracekit.events.gaps import Gap as Gap
     from tracekit.fixtures.builder import TraceBuilder as TraceBuilder
+    from tracekit.fixtures.perf_builder import PerfBuilder as PerfBuilder
     from tracekit.fixtures.spec import from_spec as from_spec
     from tracekit.fixtures.spec import write_spec as write_spec
     from tracekit.fixtures.suite import write_suite as write_suite

@@ -23,7 +23,7 @@ ARGS = """select e.name, key, ifnull(int_value, string_value) from ftrace_event 
           join args using (arg_set_id) order by e.id, args.id"""
 TWINS = {"sched_waking", "sys_enter", "sys_exit"}
 SWITCH = re.compile(
-    r"\[(\d+)\](?: [^\s\d]\S{4})? *([\d.]+): sched_switch: .*prev_pid=(\d+) .*next_pid=(\d+) next_prio"
+    r"\[(\d+)\](?: [^\s\d]\S{4})? *([\d.]+): sched_switch: .*prev_pid=(\d+) .*next_pid=(\d+) "
 )
 
 

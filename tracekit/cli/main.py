@@ -78,6 +78,9 @@ def main(argv: list[str]) -> int:
     except TraceError as error:
         print(f"tracekit: {printable(str(error))}{_advice(error, argv[0])}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else getattr(command, "FAILURE", 1)
+    except MemoryError:
+        print(f"tracekit: {argv[0]} ran out of memory", file=sys.stderr)
+        return getattr(command, "FAILURE", 1)
     except BrokenPipeError:
         return status  # the reader, such as head, has what it wanted
     except OSError as error:

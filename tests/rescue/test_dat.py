@@ -19,7 +19,7 @@ from support.command import refused, run
 from support.corpus import corpus_file, corpus_names
 from support.judges import TRACE_CMD, report, reported_events, trace_cmd
 from support.needs import need_tool
-from support.traces import TICK_FORMAT, TICK_ID, Ticks, pages_of, rows_of
+from support.traces import TICK_FORMAT, TICK_ID, Ticks, options_of, pages_of, rows_of
 
 PAGE = 4096
 PER_PAGE = 35  # of the events of `ticks`
@@ -153,6 +153,12 @@ def test_the_pages_at_a_cpus_ends_are_tested_too(page, plain, mend):
         assert len(marks(mend.out)) == 1
 
 
+@pytest.mark.parametrize("fill", [b"\0", b"\xaa"])
+def test_damage_that_begins_in_a_pages_last_record_costs_that_page(fill, mend, tmp_path):
+    path = Ticks().ticks(range(1, 13), tail=b"x" * 1300).saved(tmp_path / "a.dat")
+    assert mend(path, (start_of(path, 0) + 2 * PAGE - 1024, fill * 2048)).events == 6
+
+
 def test_a_record_too_small_for_its_format_is_damage(tmp_path):
     path = Ticks().record(5, struct.pack("<HBBi", TICK_ID, 0, 0, 1)).saved(tmp_path / "a.dat")
     assert tracekit.check(path).problems[0].cause == "8 bytes are too few for tick"
@@ -166,6 +172,11 @@ def test_every_whole_record_before_a_cut_is_kept(plain, mend):
     assert [(p.cpu, p.end) for p in found.problems[1:]] == [(1, None), (2, None)]
     assert [cpu for _, cpu, _ in marks(mend.out)] == [1, 2]
     assert len(reported_events(mend.out)) == found.events
+
+
+def test_a_cut_in_the_first_page_of_a_cpu_whose_table_is_lost(theirs, mend, tmp_path):
+    path = theirs("none", ticks(events=PER_PAGE, version=6).saved(tmp_path / "short.dat"))
+    assert mend(path, size=start_of(path, 1) + 16 + 2 * 116).events == PER_PAGE + 2
 
 
 def cuts(path):
@@ -449,3 +460,23 @@ def test_errors_point_to_repair_only_when_it_helps(plain, tmp_path):
     assert advised(plain.read_bytes()[:-PAGE])
     assert not advised(plain.read_bytes()[:300])
     assert not advised(b"not a trace")
+
+
+def test_an_input_that_shrinks_is_an_error(plain, tmp_path):
+    def shrink(*_):
+        os.truncate(plain, start)
+
+    start = start_of(plain, 1)
+    with pytest.raises(tracekit.TruncatedError, match="shrank"):
+        tracekit.repair(plain, tmp_path / "out.dat", progress=shrink)
+    assert not (tmp_path / "out.dat").exists()
+
+
+@pytest.mark.parametrize("compression", ["none", "zstd"])
+def test_btf_survives_in_the_private_option_and_in_its_section(compression, mend, tmp_path):
+    builder = ticks(compression=compression).option(23, b"types", section=True)
+    path = builder.saved(tmp_path / "a.dat")
+    assert tracekit.check(path).ok
+    lose_options = [(layout(path).header.options, b"\xff")] * (compression == "zstd")
+    mend(path, *lose_options, size=-9)
+    assert b"types" in [option.data for option in options_of(mend.out)]

@@ -3,6 +3,7 @@
 import random
 import struct
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 
@@ -12,6 +13,7 @@ from tracekit.io.pool import Pool
 from tracekit.io.raw import COMPILED
 from tracekit.perfdata.batches import tables
 from tracekit.perfdata.layout import Record
+from tracekit.perfdata.walk import sample_offsets
 
 from support.command import refused
 from support.corpus import corpus_file
@@ -201,3 +203,13 @@ def test_diff_sees_into_a_hardware_trace(tmp_path):
     (tmp_path / "changed.data").write_bytes(data)
     (found,) = tracekit.diff(source, tmp_path / "changed.data", events_only=True)
     assert found.a.startswith("AUXTRACE")
+
+
+def test_a_bad_sample_with_a_good_header_spares_its_neighbours(mend):
+    source = corpus_file("x86_64-callchain.perf.data")
+    whole = samples(source)
+    pairs = [b for a, b in pairwise(whole) if a[0] + len(a[1]) == b[0]][10:400:13]
+    with recording(source) as perf:
+        chain_length = sample_offsets(perf.attrs[0])[0]
+    found = mend(source, *((at + chain_length, b"\xff") for at, _ in pairs))
+    assert found.events == len(whole) - len(pairs)

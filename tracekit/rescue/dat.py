@@ -45,6 +45,7 @@ def salvage(source: Source, donor: TraceDat | None, findings: Findings, pool: Po
     form = contents.tracing.page_format()
     tables = _complete_tables(contents, form, findings, pool)
     trace = _with_usable_times(contents.finish([table.buffer for table in tables]), findings)
+    trace = _with_usable_state(trace, findings)
     clock = top_clock(trace) if trace.version == 7 else ""
     buffers = tuple(buffer._replace(clock=buffer.clock or clock) for buffer in trace.buffers)
     unknown = sorted({option.id for option in trace.options} - _KNOWN_OPTIONS)
@@ -111,6 +112,18 @@ def _with_usable_times(trace: TraceDat, findings: Findings) -> TraceDat:
         cause = "the TIME_SHIFT option is garbled, so times stay those of the guest"
         findings.fault(FormatError(trace.name, 0, cause))
         return trace.with_options([None if o.id == Id.TIME_SHIFT else o for o in trace.options])
+    return trace
+
+
+def _with_usable_state(trace: TraceDat, findings: Findings) -> TraceDat:
+    if any(option.id == Id.STATE for option in trace.options):
+        from tracekit.state.kept import kept_in
+
+        try:
+            kept_in(trace)
+        except FormatError as error:
+            findings.fault(FormatError(trace.name, 0, f"the state kept from a cut: {error.cause}"))
+            return trace.without_state()
     return trace
 
 

@@ -54,7 +54,7 @@ def _rows(source: Source, head: Head) -> Iterator[tuple[int, Extent]]:
     for bit in head.bits:
         row = cursor.parse(layout, "the feature table")
         if cursor.at <= row.offset <= cursor.at + 4 * limits.SECTION_BYTES - row.size:
-            yield bit, Extent(source, row.offset, row.size)
+            yield bit, Extent(source, row.offset if row.size else cursor.at, row.size)
 
 
 def table_is_at(source: Source, head: Head) -> bool:
@@ -103,8 +103,7 @@ def _places(source: Source, head: Head, findings: Findings) -> tuple[dict[int, E
         if garbled := len(rows) < len(head.bits):
             findings.fault(source.error(head.end, "the feature table is garbled"))
         for bit, place in sorted(rows.items(), key=lambda row: row[1].offset + row[1].size):
-            if place.size:
-                source.require(place.offset, place.size, f"feature {label(Feature, bit)}")
+            source.require(place.offset, place.size, f"feature {label(Feature, bit)}")
             places[bit] = place
     except FormatError as error:
         findings.fault(error)

@@ -20,7 +20,7 @@ from tracekit.io.pool import Pool
 from tracekit.model.blocks import BLOCK_BYTES, Block, Extent, Memory
 from tracekit.rescue.findings import Findings
 from tracekit.rescue.pages import Piece, Tester, follows, tested
-from tracekit.rescue.stored import COUNT_BYTES, Hole, chunks_between
+from tracekit.rescue.stored import COUNT_BYTES, Hole, chunks_between, plain_pages
 from tracekit.rescue.tables import statistics
 from tracekit.tracedat.contents import Claim, Contents, Table, cpu_name
 from tracekit.tracedat.read_v7 import V7Reader
@@ -152,8 +152,10 @@ class Inference:
     ) -> Iterator[Run]:
         form = self._form._replace(size=table.buffer.page_size)
         at = start + -start % form.size
-        blocks = Extent(self._source, at, max(end - at, 0) // form.size * form.size)
-        items = tested(blocks.cut(max(BLOCK_BYTES, form.size)), self._tester, form, self._pool)
+        size = max(end - at, 0)
+        size -= 0 if end == self._source.size else size % form.size
+        blocks = plain_pages(self._source, Claim(at, size, ""), form)
+        items = tested(blocks, self._tester, form, self._pool)
         expected = iter(counts)
         run, last, limit = 0, None, counts[0] if counts else None
         reached, events, full = at, 0, True

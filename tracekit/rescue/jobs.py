@@ -19,9 +19,26 @@ from tracekit.tracedat.model import TraceDat
 from tracekit.tracedat.reader import recognise
 
 
+class _Files(ExitStack):
+    """The inputs of one job."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._sources: list[Source] = []
+
+    def keep(self, source: Source) -> Source:
+        self._sources.append(source)
+        return self.enter_context(closing(source))
+
+    def require_unshrunk(self) -> None:
+        """Salvage takes a failed read for damage, which this is not."""
+        for source in self._sources:
+            source.read(max(source.size - 1, 0), min(source.size, 1))
+
+
 def check(path: Path, pool: Pool) -> Report:
     findings = Findings()
-    with ExitStack() as opened:
+    with _Files() as opened:
         try:
             salvage = _salvage(os.fspath(path), None, findings, pool, opened)
         except NotATraceError:
@@ -39,7 +56,7 @@ def check(path: Path, pool: Pool) -> Report:
             weights = (run.weight for run in recording.runs(pool))
         for weight in weights:
             pool.advance(weight)
-        return _report(salvage, findings)
+        return _report(salvage, findings, opened)
 
 
 def repair(
@@ -54,7 +71,7 @@ def repair(
     if not os.path.isdir(names[0]):  # else the output may be a directory too
         check_target(os.fspath(target), force)
     findings = Findings()
-    with ExitStack() as opened:
+    with _Files() as opened:
         lent = None if donor is None else _metadata(os.fspath(donor), pool, opened)
         if parts := _cpu_files(names, findings):
             if not isinstance(lent, TraceDat):
@@ -62,14 +79,14 @@ def repair(
                     f"{parts[0]}: holds bare pages, so --metadata-from must name a trace.dat of "
                     "the same machine, such as `trace-cmd restore -c` writes"
                 )
-            sources = [opened.enter_context(closing(open_source(part, None))) for part in parts]
+            sources = [opened.keep(open_source(part, None)) for part in parts]
             salvage = cpu_files.salvage(sources, lent, findings, pool)
         else:
             salvage = _salvage(names[0], lent, findings, pool, opened)
         access = salvage.recording.access
         with Outputs(access.common(lent.access) if lent else access, force) as outputs:
             notes = containers.write(salvage.recording, outputs, target, pool)
-            report = _report(salvage, findings)
+            report = _report(salvage, findings, opened)
     return report, outputs.size, notes
 
 
@@ -80,7 +97,7 @@ def would_help(error: FormatError) -> bool:
     folder, name = os.path.split(error.file)
     if re.fullmatch(r"data\.[0-9]+", name) and os.path.isfile(os.path.join(folder, "data")):
         return True
-    with ExitStack() as opened, suppress(TraceError):
+    with _Files() as opened, suppress(TraceError):
         source = _open(error.file, Findings(), Pool(), opened)
         if recognise(_head(source)):
             from tracekit.rescue.dat import has_data
@@ -111,9 +128,9 @@ def _head(source: Source) -> bytes:
     return source.read(0, min(source.size, HEAD_BYTES))
 
 
-def _open(path: str, findings: Findings, pool: Pool, opened: ExitStack) -> Source:
+def _open(path: str, findings: Findings, pool: Pool, opened: _Files) -> Source:
     source = open_source(path, containers.recognise, pool.spool_dir, salvage=True)
-    opened.enter_context(closing(source))
+    opened.keep(source)
     if source.flaw:
         if not containers.recognise(_head(source)):
             raise source.flaw
@@ -121,7 +138,7 @@ def _open(path: str, findings: Findings, pool: Pool, opened: ExitStack) -> Sourc
     return source
 
 
-def _metadata(path: str, pool: Pool, opened: ExitStack) -> Recording:
+def _metadata(path: str, pool: Pool, opened: _Files) -> Recording:
     if not os.path.isdir(path):
         source = _open(path, Findings(), pool, opened)
         if recognise(_head(source)):
@@ -131,15 +148,15 @@ def _metadata(path: str, pool: Pool, opened: ExitStack) -> Recording:
         return read(source)
     recording, sources = containers.read(path, pool.spool_dir)
     for source in sources:
-        opened.enter_context(closing(source))
+        opened.keep(source)
     return recording
 
 
 def _salvage(
-    path: str, lent: Recording | None, findings: Findings, pool: Pool, opened: ExitStack
+    path: str, lent: Recording | None, findings: Findings, pool: Pool, opened: _Files
 ) -> Salvage:
     def bare(name: str) -> Source:
-        return opened.enter_context(closing(open_source(os.path.join(path, name), None)))
+        return opened.keep(open_source(os.path.join(path, name), None))
 
     folder = path != "-" and os.path.isdir(path)
     names, others = directory_members(path) if folder else ([], [])
@@ -159,7 +176,8 @@ def _salvage(
     return perf.salvage(name, [source, *parts], companions, lent, findings)
 
 
-def _report(salvage: Salvage, findings: Findings) -> Report:
+def _report(salvage: Salvage, findings: Findings, opened: _Files) -> Report:
+    opened.require_unshrunk()
     salvage.finish()
     recording = salvage.recording
     form, timescale = containers.form(recording), containers.timescale(recording)

@@ -7,7 +7,7 @@ wrong byte in it is copied into its other pages.
 Blocks are tested whole on the pool, and a sound one is passed on as it is stored. Only one that
 fails, or whose times do not follow its neighbours', is taken apart:
 
-    blocks -> pieces -> apart where times jump -> stray times out -> chunks whole or out -> marks
+    blocks -> pieces -> spills out -> apart where times jump -> stray times out -> chunks whole
 """
 
 from collections import Counter
@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, groupby, islice, pairwise, tee
 from typing import NamedTuple
 
-from tracekit.errors import FormatError
+from tracekit.errors import FormatError, TruncatedError
 from tracekit.ftrace.pages import PageFormat
 from tracekit.ftrace.walk import walk
 from tracekit.io.pool import Pool
@@ -32,6 +32,7 @@ LONGEST_GAP = 1 << 55  # over a year of nanoseconds, or months of cycles
 _RECURRING = 4  # events of one unknown id, from which on it is only their format that is missing
 _UNSEEN = 0xFFFF_FFFF
 _COMMON_FIELDS = 8
+_SECTOR = 512  # a disk loses whole ones
 
 
 class Piece(NamedTuple):
@@ -159,10 +160,28 @@ def trusted(
     stored: Iterable[Block | Hole], tester: Tester, form: PageFormat, pool: Pool, ordered: bool
 ) -> Iterator[Piece | Loss]:
     """`ordered` says that the clock cannot be set back."""
-    items = tested(stored, tester, form, pool)
+    items = _without_spills(tested(stored, tester, form, pool), tester, form)
     if ordered:
         items = _without_stray_times(_apart_at_jumps(items, tester, form))
     return _whole_chunks(items)
+
+
+def _without_spills(
+    items: Iterable[Piece | Loss], tester: Tester, form: PageFormat
+) -> Iterator[Piece | Loss]:
+    """Damage that began in a page's last record shows only on the next page, and in its tail."""
+    for item, after in pairwise(chain(items, [None])):
+        garbled = isinstance(after, Loss) and not isinstance(after.hole.error, TruncatedError)
+        if garbled and isinstance(item, Piece) and not isinstance(item.block, Chunks):
+            page = pages_of(item.block, form.size)[-1]
+            used, filled = form.used(page.load()), len(page.load().rstrip(b"\0"))
+            zeroed = filled + -filled % _SECTOR + 8 < used
+            if zeroed or filled > used + form.long_size:
+                yield from list(tester.apart(item.block, form))[:-1]
+                error = page.error(min(filled, used), "the damage that follows reaches into a page")
+                item = Loss(Hole(error, form.size), item.chunk)
+        if item:
+            yield item
 
 
 def timed(item: Piece | Loss) -> Survey | None:

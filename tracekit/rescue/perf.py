@@ -12,9 +12,10 @@ from tracekit.io.source import Access, Source
 from tracekit.model.blocks import Extent
 from tracekit.perfdata.convert import convert
 from tracekit.perfdata.framing import stored_runs
-from tracekit.perfdata.layout import PIPE_HEADER_BYTES, TRACEPOINT, Feature
+from tracekit.perfdata.layout import PIPE_HEADER_BYTES, TRACEPOINT, Feature, Record
 from tracekit.perfdata.model import Run
 from tracekit.perfdata.reader import Head, read_head, with_records
+from tracekit.perfdata.walk import header
 from tracekit.rescue.features import features_left, made_good, table_is_at
 from tracekit.rescue.findings import Findings, Salvage
 from tracekit.rescue.records import Records
@@ -41,9 +42,16 @@ def salvage(
     if Feature.COMPRESSED in head.bits and Feature.COMPRESSED not in perf.features:
         perf = perf._replace(compression="zstd")
     records = Records(perf, findings)
+    reopened = perf.form == "pipe" and bool(head.bits)
 
     def runs(pool: Pool) -> Iterator[Run]:
-        return (run for stretch in stretches for run in records.runs(stretch, pool))
+        for stretch in stretches:
+            for run in records.runs(stretch, pool):
+                # In a pipe whose opening is damaged, that record has been searched for and tested.
+                if not (
+                    reopened and header(run.data, 0, perf.big_endian)[0] == Record.TRACING_DATA
+                ):
+                    yield run
 
     findings.unchecked["the header and features"] = None
     if perf.compression == "none":

@@ -21,20 +21,28 @@ from tracekit.model.batch import column
 from tracekit.model.blocks import Extent
 from tracekit.perfdata.compression import Unpacker
 from tracekit.perfdata.framing import PACKED, measure, stored_runs
-from tracekit.perfdata.layout import SIMPLEPERF_RECORDS, Record, Sample, label, record
+from tracekit.perfdata.layout import FEATURE_BITS, SIMPLEPERF_RECORDS, Record, Sample, label, record
 from tracekit.perfdata.model import PerfData, Run
 from tracekit.perfdata.samples import Samples
-from tracekit.perfdata.walk import Walker, header, trailer_offsets
+from tracekit.perfdata.walk import Walker, header, rows_of, trailer_offsets
 from tracekit.rescue.features import foreign
 from tracekit.rescue.findings import Findings, Problem, problem
 from tracekit.rescue.scrutiny import Tally, tally
 from tracekit.rescue.stored import Hole
 
 _TYPES = (*range(1, 32), *range(64, 96), *SIMPLEPERF_RECORDS)  # with room for a newer perf's
-_BODIES = {Record.MMAP: 33, Record.MMAP2: 65, Record.COMM: 9, Record.FORK: 24, Record.EXIT: 24}
+_BODIES = {
+    Record.MMAP: 33,
+    Record.MMAP2: 65,
+    Record.COMM: 9,
+    Record.FORK: 24,
+    Record.EXIT: 24,
+    Record.FEATURE: 8,
+    Record.ATTR: 64,
+}
 _NEVER = 0xFFFF_FFFF
 _CHAIN = 4  # possible headers in a row that are no accident
-_WINDOW = 1 << 16
+_FIRST_READ = _WINDOW = 1 << 12  # small, so that dense damage costs no more than its bytes
 
 Tested = tuple[Run, Tally]
 
@@ -165,7 +173,7 @@ class Records:
             held: Tested | None = None
             run = None
             try:
-                for run in stored_runs(source, at, end, self._big):
+                for run in stored_runs(source, at, end, self._big, _FIRST_READ):
                     found = self._test(run)
                     if held:
                         yield held
@@ -174,21 +182,15 @@ class Records:
                 return
             except FormatError as error:
                 runs = list(filter(None, [held and held[0], run]))
-                kept, fault = self._before(self._named(error, source), runs)
+                kept, fault = self._before(error, runs, source)
             yield from ((each, self._test(each)) for each in kept)
             lost = kept[-1].offset + kept[-1].weight if kept else held[0].offset if held else at
             at = self._next_record(stretch, lost + 8)
             yield Hole(fault, at - lost)
 
-    def _named(self, error: FormatError, source: Source) -> FormatError:
-        """A garbled header can claim more than the file has left, but that is no cut."""
-        if isinstance(error, TruncatedError) and error.offset + 8 <= source.size:
-            kind = header(source.read(error.offset, 8), 0, self._big)[0]
-            if kind not in _TYPES:
-                return source.error(error.offset, f"a record has the impossible type {kind}")
-        return error
-
-    def _before(self, error: FormatError, runs: list[Run]) -> tuple[list[Run], FormatError]:
+    def _before(
+        self, error: FormatError, runs: list[Run], source: Source
+    ) -> tuple[list[Run], FormatError]:
         """What can be kept of the last runs, and the first fault in them."""
         while runs and error.offset < runs[-1].offset + runs[-1].size:
             last = _up_to(runs.pop(), error.offset)
@@ -197,10 +199,16 @@ class Records:
                 self._test(last)
             except FormatError as earlier:
                 error = earlier
+        head = source.read(error.offset, max(min(source.size - error.offset, 8), 0))
+        kind = header(head, 0, self._big)[0] if len(head) == 8 else Record.SAMPLE
+        if kind not in _TYPES:
+            error = source.error(error.offset, f"a record has the impossible type {kind}")
         if runs and not isinstance(error, TruncatedError):
-            last = runs.pop()
-            last = _up_to(last, last.offset + self._walker.table(last).at[-2])
-            runs += [last] * bool(last.size)
+            table = self._walker.table(runs[-1])
+            # Only a sample shows that its own size, which led here, was right.
+            if kind not in _TYPES or table.type[-1] != Record.SAMPLE:
+                last = _up_to(runs.pop(), table.run.offset + table.at[-2])
+                runs += [last] * bool(last.size)
         return runs, error
 
     def _test(self, run: Run) -> Tally:
@@ -214,6 +222,9 @@ class Records:
             elif kind == Record.SAMPLE and table.attr[found.misfit] < 0:
                 cause = "a sample has an id that belongs to none of the file's events"
             raise run.error(table.at[found.misfit], cause)
+        for row in rows_of(table, [Record.FEATURE]) if self._perf.form == "pipe" else ():
+            if int.from_bytes(table.record(row)[8:16], self._perf.byte_order) >= FEATURE_BITS:
+                raise run.error(table.at[row], "a feature record names no feature")
         if table.type[:1] == array("I", (Record.COMPRESSED2,)):
             size = int.from_bytes(run.data[8:16], self._perf.byte_order)
             if 16 + size > run.size:

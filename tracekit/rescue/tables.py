@@ -15,7 +15,7 @@ from tracekit.rescue.findings import Findings
 from tracekit.rescue.stored import find_all
 from tracekit.tracedat.contents import Claim, Contents, Table
 from tracekit.tracedat.layout import FLYRECORD_TAG, LATENCY_TAG, OPTIONS_SECTION, OPTIONS_TAG, Id
-from tracekit.tracedat.model import Buffer
+from tracekit.tracedat.model import Buffer, Option, Storage
 from tracekit.tracedat.options import stats_by_buffer, text
 from tracekit.tracedat.read_v6 import Pointer, V6Reader
 from tracekit.tracedat.read_v7 import SECTION_HEADER, Section, V7Reader
@@ -121,10 +121,8 @@ def _unnamed(reader: Contents, taken: list[str], findings: Findings, at: int) ->
 def _read_v7(reader: V7Reader, findings: Findings) -> None:
     before = len(findings.problems)
     with reader.attempt():
-        reader.follow(reader.header.options)
-    with reader.attempt():
-        reader.take_loose_sections()
-    if len(findings.problems) == before and Part.HEADERS in reader.parts:
+        reader.read()
+    if len(findings.problems) == before:
         return
     with reader.attempt():
         for section in list(reader.stray_sections()):
@@ -132,6 +130,8 @@ def _read_v7(reader: V7Reader, findings: Findings) -> None:
         for at in _lost_tables(reader):
             _follow(reader, at, OPTIONS_SECTION)
         _adopt(reader, list(reader.stray_sections()), findings)
+        if all(option.storage != Storage.LOOSE_SECTION for option in reader.options):
+            reader.take_loose_sections()
 
 
 def _follow(reader: V7Reader, at: int, section_id: int) -> None:
@@ -165,6 +165,8 @@ def _adopt(reader: V7Reader, strays: list[Section], findings: Findings) -> None:
         with reader.attempt():
             if section.id in set(Part) - set(reader.parts):
                 reader.take_part(Part(section.id), section.offset)
+            elif section.id in (Id.BTF, Id.MODULES):
+                reader.take(Option(section.id, reader.layout.u64.build(section.offset)), 0)
             elif section.id == Id.BUFFER_TEXT and not reader.tables:
                 reader.add_text(section.offset)
             elif section.id == Id.BUFFER:

@@ -145,6 +145,7 @@ class Contents:
         self.within(self.cpu_count * len(buffers), limits.STREAMS, "buffers times CPUs", 0)
         options, buffers = self.options, sorted(buffers, key=lambda b: bool(b.name))
         if self._private:
+            self._private.seek(0)
             with self.attempt():
                 options = restore(options, self._private, self.layout)
             buffers = [_moved_past(buffer, self.options, options) for buffer in buffers]

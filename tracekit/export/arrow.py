@@ -63,19 +63,20 @@ class Converter:
             )
         return self._schemas[table.name]
 
-    def batches(
-        self, pool: Pool, only: Table | None = None
-    ) -> Iterator[tuple[Table, pa.RecordBatch]]:
-        """The batches of each table come in time order."""
+    def deal(self, pool: Pool, only: Table | None = None) -> Iterator[Pile]:
+        """The piles of each table come in time order."""
 
         def table_of(kind: int) -> Table | None:
             table = self.tables.of(kind)
             return table if only is None or table is only else None
 
+        named = self._noting_names(containers.ordered(self._recording, pool))
+        return piles.deal(named, table_of, piles.PILE_BYTES, piles.ALL_PILES_BYTES)
+
+    def batches(self, dealt: Iterable[Pile], pool: Pool) -> Iterator[tuple[Table, pa.RecordBatch]]:
         def jobs() -> Iterator[tuple[Pile, pa.Schema, Values]]:
-            named = self._noting_names(containers.ordered(self._recording, pool))
             names = columns.of_items(())
-            for pile in piles.deal(named, table_of, piles.PILE_BYTES, piles.ALL_PILES_BYTES):
+            for pile in dealt:
                 if len(names.spans) < len(self._names):
                     names = columns.of_items(map(as_utf8, self._names[len(names.spans) :]), names)
                 yield pile, self.schema(pile.table), names
@@ -170,7 +171,8 @@ def _wrap(kind: pa.DataType, rows: int, *buffers: object, children: object = Non
 def all_batches(recording: Recording, pool: Pool) -> Iterator[tuple[str, pa.RecordBatch]]:
     """The pool is closed when they end."""
     with pool:
-        for table, batch in Converter(recording).batches(pool):
+        converter = Converter(recording)
+        for table, batch in converter.batches(converter.deal(pool), pool):
             yield table.name, batch
 
 
@@ -188,6 +190,6 @@ def reader(recording: Recording, pool: Pool, event: str) -> pa.RecordBatchReader
 
     def batches() -> Iterator[pa.RecordBatch]:
         with pool:
-            yield from (batch for _, batch in converter.batches(pool, table))
+            yield from (batch for _, batch in converter.batches(converter.deal(pool, table), pool))
 
     return pa.RecordBatchReader.from_batches(converter.schema(table), batches())

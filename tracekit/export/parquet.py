@@ -1,20 +1,21 @@
 """A folder with a Parquet file for each table.
 
-Hundreds of tables may grow at once, and a process may have few descriptors. So all files are
-written into one spool, a row group at a time, and copied out one after another at the end.
+Several files grow at once, and a process may have few descriptors. So all are written into one
+spool, a row group at a time, and copied out one after another at the end.
 """
 
 import os
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from io import BytesIO
 from threading import Lock
 
 from tracekit.containers import Recording
 from tracekit.export.arrow import Converter
 from tracekit.export.extras import needing
+from tracekit.export.shelf import Shelf
 from tracekit.export.tables import GAPS
 from tracekit.io.output import Outputs, check_directory
 from tracekit.io.pool import Pool
@@ -32,10 +33,11 @@ _AHEAD = 4  # row groups being encoded
 
 
 class _File:
-    """Any thread may encode its next row group, but only one at a time."""
+    """Any thread may encode what waits next, but only one at a time."""
 
     def __init__(self, schema: pa.Schema) -> None:
-        self.waiting: deque[pa.RecordBatch] = deque()
+        self.rows = 0
+        self._waiting: deque[pa.RecordBatch | str] = deque()  # the file's name comes last
         self.extents: list[tuple[int, int]] = []  # in the spool
         self._lock = Lock()
         self._encoded: deque[bytes] = deque()
@@ -50,10 +52,23 @@ class _File:
             write_statistics=[field.name for field in schema if pa.types.is_integer(field.type)],
         )
 
+    def given(self, item: pa.RecordBatch | str) -> "_File":
+        """Each item needs one call of `encode`."""
+        self._waiting.append(item)
+        return self
+
     def encode(self) -> "_File":
         with self._lock:
-            self._writer.write_batch(self.waiting.popleft())
-            self._encoded.append(self._drained())
+            item = self._waiting.popleft()
+            if isinstance(item, str):
+                self._writer.add_key_value_metadata({_FILE_KEY: item})
+                self._writer.close()
+                del self._writer  # it would keep its buffers
+            else:
+                self._writer.write_batch(item)
+            self._encoded.append(self._buffer.getvalue())
+            self._buffer.seek(0)  # pyarrow counts its own position
+            self._buffer.truncate()
         return self
 
     def spill(self, spool: Sink) -> None:
@@ -62,44 +77,39 @@ class _File:
             self.extents.append((spool.tell(), len(data)))
             spool.write(data)
 
-    def finish(self, name: str) -> bytes:
-        """The bytes after the extents."""
-        self._writer.add_key_value_metadata({_FILE_KEY: name})
-        self._writer.close()
-        return self._drained()
-
-    def _drained(self) -> bytes:
-        data = self._buffer.getvalue()
-        self._buffer.seek(0)  # pyarrow counts its own position
-        self._buffer.truncate()
-        return data
-
 
 def write(recording: Recording, outputs: Outputs, path: str, pool: Pool) -> list[str]:
     """Returns what the user should be told."""
     converter = Converter(recording)
     files = {GAPS.name: _File(converter.schema(GAPS))}
+    names = cache(lambda: file_names({GAPS.name, *shelf.rows}))  # once the shelf is complete
 
     def jobs() -> Iterator[_File]:
-        for table, batch in converter.batches(pool):
+        unfinished = dict(files)
+        for table, batch in converter.batches(shelf.arrange(converter.deal(pool)), pool):
             if table.name not in files:
-                files[table.name] = _File(batch.schema)
-            files[table.name].waiting.append(batch)
-            yield files[table.name]
+                files[table.name] = unfinished[table.name] = _File(batch.schema)
+            file = files[table.name]
+            file.rows += batch.num_rows
+            yield file.given(batch)
+            if shelf.complete and file.rows == shelf.rows[table.name]:
+                yield unfinished.pop(table.name).given(names()[table.name])
+        for name, file in unfinished.items():
+            yield file.given(names()[name])
 
-    with open_spool(pool.spool_dir) as scratch:
-        spool = Sink(scratch.fileno(), path)
-        for file in pool.map(_File.encode, jobs(), min(pool.threads, _AHEAD)):
-            file.spill(spool)
+    with open_spool(pool.spool_dir) as encoded:
+        spool = Sink(encoded.fileno(), path)
+        with open_spool(pool.spool_dir) as shelved:
+            shelf = Shelf(shelved, path)
+            for file in pool.map(_File.encode, jobs(), min(pool.threads, _AHEAD)):
+                file.spill(spool)
         spool.flush()
-        source = Source(scratch, path)
+        source = Source(encoded, path)
         folder = outputs.directory(path, partial(_is_ours, path))
-        for table, name in file_names(files).items():
-            file = files.pop(table)
+        for table, name in names().items():
             with folder.create(name) as sink:
-                for extent in file.extents:
+                for extent in files[table].extents:
                     sink.copy(source, *extent)
-                sink.write(file.finish(name))
     return converter.notes()
 
 

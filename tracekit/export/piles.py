@@ -22,8 +22,8 @@ if cython.compiled:
 else:
     from tracekit.io.raw import copy, i32s, i64s, u8s, u32s, u64s
 
-PILE_BYTES = 6 << 20
-ALL_PILES_BYTES = 64 << 20
+PILE_BYTES = 5 << 20
+ALL_PILES_BYTES = 48 << 20
 
 # A row is its time; its size, name, buffer, pid and CPU in 4 bytes each; and its payload, padded
 # so that the next time is aligned.

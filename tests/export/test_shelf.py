@@ -1,0 +1,32 @@
+from itertools import groupby
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tracekit.events.kinds import Kind
+from tracekit.export import piles, shelf
+from tracekit.export.piles import Pile
+from tracekit.export.tables import Table
+from tracekit.io.spool import open_spool
+
+
+@given(st.lists(st.tuples(st.sampled_from("abcde"), st.integers(1, 25_000)), max_size=40))
+def test_piles_come_full_in_order_and_of_few_tables_at_once(small_piles, sizes):
+    dealt = [
+        Pile(Table(name, Kind("", name)), bytearray([n]) * size, size)
+        for n, (name, size) in enumerate(sizes)
+    ]
+    with open_spool(None) as spool:
+        arranger = shelf.Shelf(spool, "spool")
+        found = [(pile, arranger.complete) for pile in arranger.arrange(dealt)]
+
+    for name in "abcde":
+        mine = [pile for pile, _ in found if pile.table.name == name]
+        joined = b"".join(pile.data for pile in dealt if pile.table.name == name)
+        assert b"".join(pile.data for pile in mine) == joined
+        assert all(pile.rows == len(pile.data) for pile in mine)
+        assert all(pile.rows >= piles.PILE_BYTES for pile in mine[:-1])
+        assert arranger.rows[name] == len(joined)
+    assert len({pile.table for pile, late in found if not late}) <= shelf.OPEN_TABLES
+    runs = [table for table, _ in groupby(pile.table for pile, late in found if late)]
+    assert len(runs) == len(set(runs))

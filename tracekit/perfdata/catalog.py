@@ -28,8 +28,8 @@ from tracekit.perfdata.pipe import unpack_ids
 
 SYSTEM = "perf"
 
-_CLOCKS = {0: "realtime", 1: "monotonic", 4: "monotonic_raw", 7: "boottime", 11: "tai"}
-_GENERIC = {
+CLOCK_NAMES = {0: "realtime", 1: "monotonic", 4: "monotonic_raw", 7: "boottime", 11: "tai"}
+GENERIC_EVENTS = {
     0: "cycles instructions cache-references cache-misses branches branch-misses bus-cycles "
     "stalled-cycles-frontend stalled-cycles-backend ref-cycles",
     1: "cpu-clock task-clock page-faults context-switches cpu-migrations minor-faults "
@@ -74,7 +74,7 @@ def recorded_names(perf: PerfData) -> list[str]:
 
 
 def _name_by_number(perf: PerfData, attr: Attr) -> str:
-    generic = _GENERIC.get(attr.type, "").split()
+    generic = GENERIC_EVENTS.get(attr.type, "").split()
     if attr.config < len(generic):
         return generic[attr.config]
     for at in range(0, len(perf.event_types), EVENT_TYPE_BYTES):
@@ -101,7 +101,7 @@ def clock_name(perf: PerfData) -> str:
     attr = perf.attrs[0]
     if not attr.flags & Flag.USE_CLOCKID:
         return "perf"
-    return _CLOCKS.get(attr.clockid, f"clockid {attr.clockid}")
+    return CLOCK_NAMES.get(attr.clockid, f"clockid {attr.clockid}")
 
 
 def catalog(perf: PerfData) -> "PerfCatalog":

@@ -8,20 +8,17 @@ kernel keep their names, maps and build ids.
 from tracekit.errors import UnsupportedError
 from tracekit.events.match import Matcher
 from tracekit.events.roster import Roster
-from tracekit.ftrace.layout import Part
-from tracekit.ftrace.symbols import parse_cmdlines
 from tracekit.io.pool import Pool
 from tracekit.model.batch import SHORT, blank_batch, column
 from tracekit.model.selection import Selection
 from tracekit.perfdata import head
 from tracekit.perfdata.batches import with_readings
-from tracekit.perfdata.catalog import catalog, tracing_data
+from tracekit.perfdata.catalog import catalog
 from tracekit.perfdata.cut import MOMENTS
-from tracekit.perfdata.describe import with_tracing
 from tracekit.perfdata.layout import Record, Sample
 from tracekit.perfdata.masks import of_types, overlay, spread, tasks_in
 from tracekit.perfdata.model import PerfData
-from tracekit.perfdata.owners import Owners
+from tracekit.perfdata.owners import Owners, with_saved_names
 from tracekit.perfdata.records import TASK_RECORDS, Comm, Fork, Map, task_records
 from tracekit.perfdata.samples import Readings, Samples
 from tracekit.perfdata.span import require_samples
@@ -60,23 +57,13 @@ def select(perf: PerfData, selection: Selection, pool: Pool, aux: str | None = N
             choice.records[row] = _targets_named(table.record(row), perf) <= kept
         return choice
 
-    return _with_saved_names(needs.with_build_ids(thinned(perf, judge)), kept)
+    return with_saved_names(needs.with_build_ids(thinned(perf, judge)), kept)
 
 
 def _targets_named(thread_map: bytes, perf: PerfData) -> set[int]:
     """The threads that a list of the recorder's targets gives a name. Samples never need it."""
     entries = (thread_map[at : at + 24] for at in range(16, len(thread_map), 24))
     return {int.from_bytes(entry[:8], perf.byte_order) for entry in entries if any(entry[8:9])}
-
-
-def _with_saved_names(perf: PerfData, tids: set[int]) -> PerfData:
-    """The tracing data lists tasks too."""
-    tracing = tracing_data(perf)
-    if not tracing or Part.CMDLINES not in tracing.parts:
-        return perf
-    saved = parse_cmdlines(tracing.read(Part.CMDLINES))
-    lines = (b"%d %s\n" % (tid, name) for tid, name in saved.items() if tid in tids)
-    return with_tracing(perf, tracing.replace(Part.CMDLINES, b"".join(lines)))
 
 
 def _require_field(perf: PerfData, asked: bool, field: Sample, what: str) -> None:

@@ -164,6 +164,21 @@ def test_a_later_recording_names_its_tasks_only_from_its_start(tmp_path):
     assert perf("evlist", "-f", "-i", whole).split() == ["cpu-clock"]
 
 
+@pytest.mark.parametrize("event", ["cpu-clock", "cycles"])
+def test_shared_maps_come_with_the_earliest_input_whatever_its_cpu(event, tmp_path):
+    def on(cpu, start, event):
+        builder = PerfBuilder().map(-1, "[kernel.kallsyms]_text", 2**63, 99, offset=2**63)
+        for i in range(8):
+            builder.sample(start + i, event, cpu=cpu, ip=2**63 + 8).round()
+        return builder.build()
+
+    whole = merged(tmp_path, on(0, 500, event), on(1, 100, "cpu-clock"))
+    assert [line.split()[1] for line in script(whole, "-F", "ip,dso")] == [
+        "([kernel.kallsyms])"
+    ] * 16
+    assert sum(kind == Record.MMAP for kind, _, _ in records(whole)) == 1
+
+
 def test_tracepoints_with_one_id_are_told_apart(tmp_path):
     first = PerfBuilder().format("demo:a", {"x": "u32"}).sample(10, "demo:a", {"x": 1})
     second = PerfBuilder().format("demo:b", {"y": "string"}).sample(20, "demo:b", {"y": "hi"})

@@ -10,7 +10,7 @@ has. The laps are then read in one of two orders, and an input is open only whil
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import merge as in_order
 from itertools import accumulate, chain, groupby, repeat
 
@@ -40,17 +40,22 @@ def merge(recordings: Sequence[PerfData], pool: Pool) -> PerfData:
     inputs = [_Input(member, pool) for member in members]
     counted = any(attr.sample_type & Sample.READ for attr in merged.attrs)
     touching = _check_overlaps(inputs, counted)
-    cpus = [cpu for each in inputs for cpu in each.spans]
-    if len(set(cpus)) == len(cpus):  # perf emptied their buffers in this order
-        inputs.sort(key=lambda each: min(each.spans, default=0))
-    else:
-        inputs.sort(key=lambda each: each.extent)
     # Only inputs that run side by side can both have a switch or a loss.
     side_by_side = any(_overlaps((each, each.moments) for each in inputs))
-    known: Counter[object] = Counter()
-    for each in inputs:
-        each.find_laps(known, SAMPLES if side_by_side else PASSING, touching, pool)
-    by_round = _share_rounds(inputs)
+
+    def survey(order: Callable[[_Input], tuple[int, ...]]) -> bool:
+        inputs.sort(key=order)
+        known: Counter[object] = Counter()
+        for each in inputs:
+            each.find_laps(known, SAMPLES if side_by_side else PASSING, touching, pool)
+        return _share_rounds(inputs)
+
+    # Within a round, perf emptied the CPUs' buffers in turn. By time, though, what the inputs
+    # share must stay with the earliest.
+    cpus = [cpu for each in inputs for cpu in each.spans]
+    by_cpu = len(set(cpus)) == len(cpus) and not any(each.family for each in inputs)
+    by_round = by_cpu and survey(lambda each: tuple(each.spans))
+    by_round = by_round or survey(lambda each: each.extent)
     if not by_round:
         _check_sortable(inputs)
 
@@ -85,14 +90,14 @@ class _Input:
         )
         times = list(chain(*self.spans.values()))
         self.extent = min(times, default=0), max(times, default=0)
-        self.marks = self.size = 0
-        # Of each lap: the marks before it, and its least and greatest time.
-        self.rounds, self.least, self.greatest = array("Q"), array("Q"), array("Q")
-        self._repeats: list[array[int]] = []  # the rows of each table that an earlier input has
 
     def find_laps(self, known: Counter[object], own: int, touching: set[int], pool: Pool) -> None:
         """`known` counts the records of earlier inputs. Those of the `own` types are not looked
         up, except at the `touching` times."""
+        self.marks = self.size = 0
+        # Of each lap: the marks before it, and its least and greatest time.
+        self.rounds, self.least, self.greatest = array("Q"), array("Q"), array("Q")
+        self._repeats: list[array[int]] = []  # the rows of each table that an earlier input has
         met: Counter[object] = Counter()
         walker = Walker(self.perf.attrs, self.perf.big_endian)
         touching = touching.intersection(chain(*self.spans.values()))

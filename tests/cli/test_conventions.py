@@ -152,3 +152,20 @@ def test_each_help_has_an_example(command):
 
 def test_a_misspelt_command_gets_a_suggestion():
     assert "did you mean convert?" in run("covnert", status=2).stderr
+
+
+def test_standard_output_opened_for_appending_keeps_its_file(tmp_path):
+    (tmp_path / "out").write_bytes(b"keep")
+    with open(tmp_path / "out", "ab") as target:
+        run("convert", SAMPLE, "/dev/stdout", stdout=target)
+    assert (tmp_path / "out").read_bytes() == b"keep" + run("convert", SAMPLE, "-").stdout
+
+
+@pytest.mark.parametrize("fd", [0, 1, 2])
+def test_a_closed_standard_stream_harms_no_conversion(fd, tmp_path):
+    run("convert", SAMPLE, tmp_path / "out", preexec_fn=lambda: os.close(fd))
+    assert form(tmp_path / "out") == (7, "zstd")
+
+
+def test_results_with_nowhere_to_go_are_an_error():
+    assert "standard output" in refused("info", SAMPLE, preexec_fn=lambda: os.close(1))

@@ -174,7 +174,10 @@ def test_recordings_with_other_cpus_buffers_and_page_sizes_merge(tmp_path):
             "symbols clash: start is at 0x1000 and at 0x2000",
         ),
         (lambda: Ticks().printk(0x50, "bye"), "printk strings clash: 0x50 is 'hi' and 'bye'"),
-        (lambda: Ticks().ticks([15]), "overlap on CPU 0, from 0.000000015 to 0.000000020"),
+        (
+            lambda: Ticks().ticks([15]),
+            "overlap on CPU 0: one runs to 0.000000020, and the other from 0.000000015",
+        ),
     ],
 )
 def test_a_false_timeline_is_refused(other, cause):
@@ -187,3 +190,32 @@ def test_a_file_merged_with_itself_is_refused(tmp_path):
     source = Ticks().ticks([5, 6]).saved(tmp_path / "in")
     assert "overlap" in refused("merge", source, source, "-o", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_two_trims_that_share_their_bound_are_refused():
+    trace = two_cpus().build()
+    with pytest.raises(ClashError, match=r"CPU 0: both hold the events at 0\.000002000"):
+        tracekit.merge([trace.trim(end=2000), trace.trim(start=2000)])
+
+
+def test_a_gap_that_several_trims_touch_is_marked_once(tmp_path):
+    source = Ticks().ticks([10, 20]).lost(90, 7).ticks([90, 95])
+    cuts = [source.build().trim(*w, allow_empty=True) for w in ((0, 30), (31, 50), (51, 99))]
+    tracekit.merge([cuts[0], cuts[2]]).save(tmp_path / "two")
+    tracekit.merge(cuts).save(tmp_path / "three")
+    expected = rows_of(source.saved(tmp_path / "in"))
+    assert rows_of(tmp_path / "two") == rows_of(tmp_path / "three") == expected
+
+
+def test_a_pid_is_named_by_the_input_that_has_its_events():
+    stale = tracekit.TraceBuilder().task(42, "stale").build()
+    assert [e.comm for e in tracekit.merge([stale, Ticks().ticks([1]).build()]).events()] == [
+        "ticker"
+    ]
+
+
+def test_stripped_pieces_merge_with_the_aliases_that_the_whole_prints(tmp_path):
+    source = corpus_file("i686-function-v6.dat")
+    run("split", source, tmp_path / "p", "--every-events", "3783", "--strip")
+    merged = merge(sorted(tmp_path.glob("p.*")), tmp_path / "merged")
+    assert report(merged, "-q") == report(source, "-q")

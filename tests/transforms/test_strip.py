@@ -108,3 +108,13 @@ def test_the_top_buffer_can_become_an_instance(tmp_path):
     assert [text.split()[0] for _, _, text in reported_events(tmp_path / "out")] == ["main:", "x:"]
     error = refused("convert", source, tmp_path / "bad", "--rename", "top=x", status=2)
     assert "two buffers would be named x" in error
+
+
+def test_a_task_name_with_a_newline_hides_the_same_names(tmp_path):
+    source = (
+        Ticks().task(1, "a#b").task(3, "late").record(1, Ticks().payload(0)[:4] + b"\3" + bytes(7))
+    )
+    source = source.saved(tmp_path / "in")
+    source.write_bytes(source.read_bytes().replace(b"a#b", b"a\nb"))
+    run("strip", source, tmp_path / "out")
+    assert report(tmp_path / "out") == report(source)

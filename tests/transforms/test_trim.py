@@ -40,12 +40,12 @@ def test_a_cut_reports_the_window_of_the_input(name, tmp_path):
 @pytest.fixture(scope="module", params=["none", "zstd"])
 def large(request, tmp_path_factory):
     builder = Ticks(cpus=2, compression=request.param)
-    builder.ticks((n // 7 * 10 for n in range(3000)), tail=BULK).ticks(range(5, 4000, 50), cpu=1)
+    builder.ticks((n // 7 * 10 for n in range(5600)), tail=BULK).ticks(range(5, 8000, 50), cpu=1)
     path = builder.saved(tmp_path_factory.mktemp("large") / "t")
     return path, rows_of(path)
 
 
-@given(st.integers(0, 4400), st.integers(0, 2500))
+@given(st.integers(0, 8100), st.integers(0, 4500))
 def test_bisection_finds_exactly_the_window(large, start, length):
     source, rows = large
     cut = trimmed(source, start, duration=length, allow_empty=True)
@@ -106,7 +106,9 @@ def test_a_mark_stays_when_its_gap_touches_the_window(clock, start, end, expecte
 
 @pytest.mark.parametrize("last", [63, 64, 65, 1023, 1024, 1025])
 def test_a_mark_just_past_the_window_is_found_across_blocks(last, tmp_path):
-    builder = Ticks().ticks(range(1, last + 1), tail=BULK).lost(5000).ticks([5000, 5001])
+    builder = (
+        Ticks().ticks(range(1, last + 1), tail=BULK).lost(5000).ticks(range(5000, 9500), tail=BULK)
+    )
     assert times(trimmed(builder.saved(tmp_path / "t"), last, 4000)) == [last, ("lost", None)]
 
 
@@ -159,3 +161,13 @@ def test_an_empty_window_shows_what_the_trace_holds(tmp_path):
 def test_latency_text_cannot_be_trimmed():
     with pytest.raises(tracekit.UnsupportedError, match="latency"):
         Ticks().latency(b"text").build().trim(last="1s")
+
+
+@pytest.mark.parametrize("count", [200, 6000])
+@pytest.mark.parametrize("step_at", [100, 127, 128])
+def test_a_small_step_back_at_an_edge_is_found(count, step_at, tmp_path):
+    stamps = [10 * n - 25 * (n >= step_at) for n in range(count)]
+    source = Ticks().ticks(stamps, tail=BULK).saved(tmp_path / "t")
+    bound = stamps[step_at - 1] - 2
+    assert times(trimmed(source, start=bound)) == [time for time in stamps if time >= bound]
+    assert times(trimmed(source, end=bound)) == [time for time in stamps if time <= bound]

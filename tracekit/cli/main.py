@@ -49,6 +49,7 @@ def run() -> NoReturn:
     """The process. Start-up and tear-down are most of a short job, so both are cut."""
     gc.disable()
     _import_construct()
+    _fill_closed_streams()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
@@ -67,7 +68,7 @@ def main(argv: list[str]) -> int:
     if not argv or argv[0] not in COMMANDS:
         return _without_command(argv)
     command = _command(argv[0])
-    parser = command_parser(argv[0], argparse.ArgumentParser)
+    parser = command_parser(argv[0])
     args = parser.parse_intermixed_args(argv[1:])
     gc.freeze()
     gc.enable()
@@ -101,10 +102,10 @@ def _command(name: str) -> ModuleType:
     return import_module(f"tracekit.cli.{name}")
 
 
-def command_parser(name: str, make: type[argparse.ArgumentParser]) -> argparse.ArgumentParser:
+def command_parser(name: str) -> argparse.ArgumentParser:
     command = _command(name)
     description, _, examples = (command.__doc__ or "").partition("\n\nexample")
-    parser = make(
+    parser = argparse.ArgumentParser(
         prog=f"tracekit {name}",
         usage=f"%(prog)s {command.USAGE}",
         description=description,
@@ -137,6 +138,13 @@ def _without_command(argv: list[str]) -> int:
 
     print(f"tracekit {__version__} ({'compiled' if COMPILED else 'interpreted'})", flush=True)
     return 0
+
+
+def _fill_closed_streams() -> None:
+    """Or the files that we open would take their descriptors. Results then fail to be written."""
+    for name, mode in (("stdin", os.O_RDONLY), ("stdout", os.O_RDONLY), ("stderr", os.O_WRONLY)):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, mode), "w"))
 
 
 class _Stopped(BaseException):

@@ -3,8 +3,9 @@
 import re
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Sequence
 
+from tracekit.ftrace.aliases import aliases_in, shown, steered
 from tracekit.ftrace.formats import identify
 from tracekit.ftrace.layout import Part
 from tracekit.ftrace.mentions import KINDS, Addresses, mark_kinds
@@ -87,16 +88,13 @@ class Usage:
         # The last symbol has no length, so the highest one in use must not be last.
         if inside and (after := bisect_left(table, max(inside) + 1)) < len(table):
             wanted.add(table[after])
-        aliases: dict[int, list[bytes]] = {}
-        for match in re.finditer(SYMBOL_LINE + rb".*", self._kallsyms):
-            if (address := int(match[1], 16)) in wanted:
-                aliases.setdefault(address, []).append(match[0] + b"\n")
-        shown = {address: _shown(table, address, aliases[address]) for address in exact}
-        kept = {}
-        for address, lines in aliases.items():
-            kept[address] = lines[:1] if address in inside or address not in exact else []
-            kept[address] += [line for line in lines if needs_base and line.split()[2] == _BASE]
-        return _steered(kept, shown, len(table)) or self._kallsyms * bool(kept)
+        aliases = aliases_in(self._kallsyms, wanted)
+        kept = {
+            address: [first, *(line for line in others if needs_base and line.split()[2] == _BASE)]
+            for address, (first, *others) in aliases.items()
+        }
+        text = steered(kept, {at: shown(table, at, aliases[at]) for at in exact})
+        return min(text, self._kallsyms, key=len)
 
 
 def _kind(text: bytes) -> int | None:
@@ -109,31 +107,5 @@ def _table(line: bytes, text: bytes) -> Sequence[int]:
 
 
 def _lines(line: bytes, text: bytes, keep: Callable[[bytes], bool]) -> bytes:
-    return b"".join(match[0] + b"\n" for match in re.finditer(line, text) if keep(match[1]))
-
-
-def _shown(table: Sequence[int], address: int, lines: Sequence[bytes]) -> bytes:
-    """Which of the symbols at one address trace-cmd prints for that very address.
-
-    It is whichever a binary search meets first, with equal addresses in reverse file order.
-    (For an address inside the function it is always the first in the file.)
-    """
-    low, high = 0, len(table)
-    while table[middle := (low + high) // 2] != address:
-        low, high = (middle + 1, high) if table[middle] < address else (low, middle)
-    return lines[-1 - (middle - bisect_left(table, address))]
-
-
-def _steered(kept: dict[int, list[bytes]], shown: dict[int, bytes], most: int) -> bytes | None:
-    """The kept lines, with each of `shown` repeated until the search meets it, or None if that
-    takes more than `most` lines."""
-    wrong: Iterable[int] = [address for address in shown if shown[address] not in kept[address]]
-    while True:
-        for address in wrong:
-            kept[address] += [shown[address]] * max(kept[address].count(shown[address]), 1)
-        table = sorted(address for address, lines in kept.items() for _ in lines)
-        if len(table) > most:
-            return None
-        wrong = [at for at, line in shown.items() if _shown(table, at, kept[at]) != line]
-        if not wrong:
-            return b"".join(line for lines in kept.values() for line in lines)
+    """Lines of another shape stay, since trace-cmd stops reading at them."""
+    return re.sub(line + rb"\n?", lambda match: match[0] if keep(match[1]) else b"", text)

@@ -4,24 +4,29 @@ A block that is the same in all of them, as it is in the pieces of one recording
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Any
 
 from tracekit.errors import ClashError
+from tracekit.ftrace.aliases import Aliases, aliases_in, shown, steered
 from tracekit.ftrace.formats import identify
 from tracekit.ftrace.layout import Part
-from tracekit.ftrace.symbols import PRINTK_LINE, SYMBOL_LINE, TASK_LINE
+from tracekit.ftrace.symbols import PRINTK_LINE, TASK_LINE
 from tracekit.ftrace.tracing import TracingData
 from tracekit.io.structs import decode
 
 Named = Sequence[tuple[str, TracingData]]  # each with its file's name
+PidsOf = Callable[[int], Container[int]]  # the tasks that have events in the input of this index
 Renumbering = dict[int, int]
 _FIRST_ID = 64  # above the fixed ids of the tracers
 _LAST_ID = 0xFFFF
 
 
-def union(named: Named) -> tuple[TracingData, list[Renumbering]]:
-    """The union, and for each input the event ids that must change."""
+def union(named: Named, pids_of: PidsOf = lambda _: ()) -> tuple[TracingData, list[Renumbering]]:
+    """The union, and for each input the event ids that must change.
+
+    `pids_of` is asked only where two inputs name one pid differently.
+    """
     first_name, first = named[0]
     for name, other in named[1:]:
         for (what, ours), theirs in zip(
@@ -31,7 +36,12 @@ def union(named: Named) -> tuple[TracingData, list[Renumbering]]:
                 raise ClashError(first_name, name, f"their {what} differs: {ours} and {theirs}")
     merged = max((tracing for _, tracing in named), key=lambda tracing: tracing.page_size)
     merged = merged._replace(parts={**first.parts, Part.HEADERS: merged.stored(Part.HEADERS)})
-    for part, join in ((Part.KALLSYMS, _symbols), (Part.PRINTK, _strings), (Part.CMDLINES, _tasks)):
+    joins: dict[Part, Callable[[Iterable[tuple[str, bytes]]], bytes]] = {
+        Part.KALLSYMS: _symbols,
+        Part.PRINTK: _strings,
+        Part.CMDLINES: lambda texts: _tasks(texts, pids_of),
+    }
+    for part, join in joins.items():
         if not _same(named, part):
             merged = merged.replace(part, join((name, t.read(part)) for name, t in named))
     if _same(named, Part.FTRACE_FORMATS) and _same(named, Part.EVENT_FORMATS):
@@ -56,30 +66,32 @@ def _same(named: Named, part: Part) -> bool:
 
 def _symbols(texts: Iterable[tuple[str, bytes]]) -> bytes:
     """Stripped tables hold different symbols, so only what two tables both state can clash."""
-    names_at: dict[int, tuple[str, set[bytes]]] = {}
+    merged: Aliases = {}
+    files: dict[int, str] = {}
+    choices: dict[int, bytes] = {}
     globals_at: dict[bytes, tuple[str, set[int]]] = {}
-    lines = []
     for file, text in texts:
-        here: dict[int, set[bytes]] = {}
+        aliases = aliases_in(text)
+        table = sorted(address for address, lines in aliases.items() for _ in lines)
         exported: dict[bytes, set[int]] = {}
-        for match in re.finditer(SYMBOL_LINE + rb".*", text):
-            address = int(match[1], 16)
-            here.setdefault(address, set()).add(match[2])
-            if match[0].split()[1].isupper():
-                exported.setdefault(match[2], set()).add(address)
-            if address not in names_at:
-                lines.append(match[0] + b"\n")
+        for address, lines in aliases.items():
+            for _, kind, name, *_ in map(bytes.split, lines):
+                if kind.isupper():
+                    exported.setdefault(name, set()).add(address)
+            known = merged.setdefault(address, list(dict.fromkeys(lines)))
+            other = files.setdefault(address, file)
+            ours, theirs = ({line.split()[2] for line in each} for each in (known, lines))
+            if not ours & theirs:
+                cause = f"{address:#x} is {decode(min(ours))} and {decode(min(theirs))}"
+                raise ClashError(other, file, f"their symbols clash: {cause}")
+            if len(lines) > 1:
+                choices.setdefault(address, shown(table, address, lines))
         for name, addresses in exported.items():
-            other, known = globals_at.setdefault(name, (file, addresses))
-            if not known & addresses:
-                cause = f"{decode(name)} is at {min(known):#x} and at {min(addresses):#x}"
+            other, places = globals_at.setdefault(name, (file, addresses))
+            if not places & addresses:
+                cause = f"{decode(name)} is at {min(places):#x} and at {min(addresses):#x}"
                 raise ClashError(other, file, f"their symbols clash: {cause}")
-        for address, names in here.items():
-            other, held = names_at.setdefault(address, (file, names))
-            if not held & names:
-                cause = f"{address:#x} is {decode(min(held))} and {decode(min(names))}"
-                raise ClashError(other, file, f"their symbols clash: {cause}")
-    return b"".join(lines)
+    return steered(merged, choices)
 
 
 def _strings(texts: Iterable[tuple[str, bytes]]) -> bytes:
@@ -93,13 +105,16 @@ def _strings(texts: Iterable[tuple[str, bytes]]) -> bytes:
     return b"".join(match[0] + b"\n" for _, match in lines.values())
 
 
-def _tasks(texts: Iterable[tuple[str, bytes]]) -> bytes:
-    """A file has one name for a pid, so the first stands."""
-    lines: dict[int, bytes] = {}
-    for _, text in texts:
+def _tasks(texts: Iterable[tuple[str, bytes]], pids_of: PidsOf) -> bytes:
+    """A file has one name for a pid: the first that comes from an input with events of it."""
+    names: dict[int, tuple[int, re.Match[bytes]]] = {}
+    for index, (_, text) in enumerate(texts):
         for match in re.finditer(TASK_LINE, text):
-            lines.setdefault(int(match[1]), match[0] + b"\n")
-    return b"".join(lines.values())
+            pid = int(match[1])
+            owner, known = names.setdefault(pid, (index, match))
+            if known[2] != match[2] and pid not in pids_of(owner) and pid in pids_of(index):
+                names[pid] = index, match
+    return b"".join(match[0] + b"\n" for _, match in names.values())
 
 
 def _formats(tracing: TracingData) -> Iterator[tuple[str | None, bytes]]:

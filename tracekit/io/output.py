@@ -17,8 +17,6 @@ from tracekit.io.sink import Sink
 from tracekit.io.source import Access, Path
 from tracekit.io.spool import open_spool
 
-_DESCRIPTOR_PATHS = ("/dev/stdout", "/dev/fd/", "/proc/self/fd/")
-
 
 class _Staged(NamedTuple):
     name: str
@@ -219,8 +217,16 @@ def spool_directory(target: Path) -> str | None:
     return None if _is_stream(name) else os.path.dirname(os.path.realpath(name))
 
 
+def _descriptor(name: str) -> int | None:
+    """The open descriptor that `name` stands for. To open it anew would empty a file behind it."""
+    folder, last = os.path.split(name)
+    if folder in ("/dev/fd", "/proc/self/fd") and last.isdecimal() and len(last) < 8:
+        return int(last)
+    return {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}.get(name)
+
+
 def _is_stream(name: str) -> bool:
-    if name == "-" or name.startswith(_DESCRIPTOR_PATHS):
+    if _descriptor(name) is not None:
         return True
     try:
         mode = os.stat(name).st_mode
@@ -245,7 +251,8 @@ def _through_spool(name: str) -> Iterator[Sink]:
         sink = Sink(spool.fileno(), f"the scratch copy of {_shown(name)}")
         yield sink
         sink.flush()
-        with open(1 if name == "-" else name, "wb", closefd=name != "-") as stream:
+        fd = _descriptor(name)
+        with open(name if fd is None else fd, "wb", closefd=fd is None) as stream:
             shutil.copyfileobj(spool, stream, 1 << 20)
 
 

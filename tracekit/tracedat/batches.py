@@ -51,3 +51,20 @@ def scan(trace: TraceDat, pool: Pool, task: Callable[[Batch], T]) -> Iterator[T]
     for weight, result in pool.map(lambda at: (at[0].weight, task(walk_block(*at))), blocks):
         pool.advance(weight)
         yield result
+
+
+def pids_in(
+    trace: TraceDat, pool: Pool, also: Callable[[Batch], None] = lambda _: None
+) -> set[int]:
+    """The tasks that have events. `also` sees every batch on the way."""
+    from tracekit.events.counts import Counts
+
+    counts = Counts(catalog(trace), {})
+
+    def note(batch: Batch) -> None:
+        counts.add(batch)
+        also(batch)
+
+    for _ in scan(trace, pool, note):
+        pass
+    return {pid for pid, _, _ in counts.tasks()}

@@ -1,6 +1,6 @@
 """Cutting streams to a window of time.
 
-Where a stream is in order, its two edges are found by bisection, and what lies between them is
+Where a long stream is in order, its two edges are found by bisection, and what lies between them is
 passed on unread. Otherwise every block is walked. Either way a block wholly inside the window
 stays as it is stored, and only a page that straddles an edge is repacked.
 
@@ -16,6 +16,7 @@ from itertools import islice
 
 from tracekit.ftrace.pack import pack
 from tracekit.io.pool import Pool
+from tracekit.io.raw import COMPILED
 from tracekit.model.batch import LOST, Batch
 from tracekit.model.blocks import Block, Memory, joined
 from tracekit.model.rows import in_window, rows_of_kind, take
@@ -26,6 +27,8 @@ from tracekit.tracedat.clocks import is_ordered
 from tracekit.tracedat.model import Buffer, Stream, TraceDat
 from tracekit.tracedat.span import Probe, pages_of
 
+# Up to this many blocks, walking them all is about as quick as bisecting, and assumes no order.
+_SHORT_STREAM = 4 if COMPILED else 1
 _SPREAD_PROBES = 8  # taken across a stream, beyond those that bisection needs, to test its order
 _EVENTLESS_RUN = 16  # blocks in a row without an event, past which probing is no cheaper
 
@@ -43,7 +46,7 @@ def cut(trace: TraceDat, window: Window) -> TraceDat:
 
         def blocks(pool: Pool) -> Iterable[Block]:
             source = stream.blocks(pool)
-            if ordered and isinstance(source, Sequence):
+            if ordered and isinstance(source, Sequence) and len(source) > _SHORT_STREAM:
                 try:
                     return _bisected(source, Sieve(probe, window))
                 except OutOfOrderError:
@@ -102,8 +105,6 @@ def _scanned(blocks: Iterable[Block], sieve: Sieve, pool: Pool) -> Iterator[Bloc
 
 
 def _bisected(blocks: Sequence[Block], sieve: Sieve) -> Sequence[Block]:
-    if not blocks:
-        return blocks
     start, end = sieve.window
     index, parts, part = locate(blocks, sieve.probe, start)
     blocks = joined(parts[part:], blocks[index + 1 :])
@@ -128,7 +129,14 @@ def locate(blocks: Sequence[Block], probe: Probe, time: int) -> tuple[int, Seque
     """
     index = _last_before(blocks, probe, time)
     parts = blocks[index].parts(probe.form.size)
-    return index, parts, _last_before(parts, probe, time)
+    part = _last_before(parts, probe, time)
+    # A step back matters most here, so this part and its two seams are checked in full.
+    before = probe.last(joined(blocks[max(index - 1, 0) : index], parts[:part]))
+    after = probe.first(joined(parts[part + 1 :], blocks[index + 1 : index + 2]))
+    times = [before or 0, *probe.walk(parts[part]).time, LAST_TIME if after is None else after]
+    if times != sorted(times):
+        raise OutOfOrderError
+    return index, parts, part
 
 
 def _last_before(blocks: Sequence[Block], probe: Probe, time: int) -> int:

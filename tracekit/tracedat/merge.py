@@ -5,64 +5,47 @@ to end, and pages are moved unless their event ids or their size must change.
 """
 
 from array import array
-from collections.abc import Iterable, Sequence
-from functools import reduce
-from itertools import chain, pairwise
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import cache, reduce
 
 from tracekit.errors import ClashError
 from tracekit.ftrace.union import union
 from tracekit.io.pool import Pool
 from tracekit.io.source import Access
-from tracekit.model.blocks import Block, Memory, joined, map_blocks
+from tracekit.model.blocks import Block, Memory, map_blocks
 from tracekit.tracedat import span
-from tracekit.tracedat.batches import Walker
+from tracekit.tracedat.batches import Walker, pids_in
 from tracekit.tracedat.clocks import correction, timescale
 from tracekit.tracedat.contents import cpu_name
 from tracekit.tracedat.fit import repage
 from tracekit.tracedat.layout import Id
 from tracekit.tracedat.model import Buffer, Option, Storage, Stream, TraceDat
 from tracekit.tracedat.options import last_text, stats_by_buffer, with_stats
+from tracekit.tracedat.seams import Stretch, check_apart, end_to_end
 
 # The inputs were checked to agree on these, and a repeat would add up or override.
 _AGREED = {Id.DATE, Id.OFFSET, Id.TSC2NSEC, Id.TIME_SHIFT, Id.TRACECLOCK, Id.CPUCOUNT, Id.CPUSTAT}
 
 
-class _Stretch(NamedTuple):
-    """One input's part of a stream."""
-
-    first: int | None  # None if it has only marks
-    last: int | None
-    file: str
-    stream: Stream
-
-
 def merge(traces: Sequence[TraceDat], pool: Pool) -> TraceDat:
     _check_timelines(traces)
     traces = [trace.without_state() for trace in traces]
-    tracing, renumberings = union([(trace.name, trace.tracing) for trace in traces])
+    pids_of = cache(lambda index: pids_in(traces[index], pool))
+    tracing, renumberings = union([(trace.name, trace.tracing) for trace in traces], pids_of)
     sizes = {"": tracing.page_size}
     for buffer in (buffer for trace in traces for buffer in trace.buffers):
         sizes[buffer.name] = max(sizes.get(buffer.name, 0), buffer.page_size)
+    fitted = [
+        repage(_renumbered(trace, changes), lambda buffer: sizes[buffer.name])
+        for trace, changes in zip(traces, renumberings, strict=True)
+    ]
     buffers: dict[str, Buffer] = {}
-    inputs: list[dict[tuple[str, int], _Stretch]] = []
-    for trace, changes in zip(traces, renumberings, strict=True):
-        walker = Walker(trace)
-        fitted = repage(_renumbered(trace, walker, changes), lambda buffer: sizes[buffer.name])
-        for buffer in fitted.buffers:
-            buffers.setdefault(buffer.name, buffer)
-        inputs.append({})
-        for (index, buffer, stream), (_, _, final) in zip(
-            trace.streams(), fitted.streams(), strict=True
-        ):
-            probe = span.Probe(walker, index, stream.cpu)
-            first, last = probe.first(stream.blocks(pool)), probe.last(stream.blocks(pool))
-            inputs[-1][buffer.name, stream.cpu] = _Stretch(first, last, trace.name, final)
-    inputs.sort(key=_extent)
+    for buffer in (buffer for trace in fitted for buffer in trace.buffers):
+        buffers.setdefault(buffer.name, buffer)
     streams: dict[str, list[Stream]] = {name: [] for name in buffers}
-    for key in sorted({key for stretches in inputs for key in stretches}):
-        ordered = _in_order([each for each in inputs if key in each], key, traces[0])
-        streams[key[0]].append(_end_to_end(key[1], ordered))
+    for (name, cpu), stretches in sorted(_stretches(fitted, pool).items()):
+        check_apart(stretches, cpu_name(name, cpu), timescale(traces[0]), pool)
+        streams[name].append(end_to_end(stretches, pool))
     merged = traces[0]._replace(
         tracing=tracing,
         cpu_count=max(trace.cpu_count for trace in traces),
@@ -101,11 +84,12 @@ def _check_timelines(traces: Sequence[TraceDat]) -> None:
             )
 
 
-def _renumbered(trace: TraceDat, walker: Walker, changes: dict[int, int]) -> TraceDat:
+def _renumbered(trace: TraceDat, changes: dict[int, int]) -> TraceDat:
     if not changes:
         return trace
     from tracekit.ftrace.renumber import renumbered
 
+    walker = Walker(trace)
     ids = array("I", (changes.get(kind, kind) for kind in range(1 << 16)))
     big = trace.tracing.byte_order == "big"
 
@@ -118,39 +102,24 @@ def _renumbered(trace: TraceDat, walker: Walker, changes: dict[int, int]) -> Tra
     return trace.map_streams(changed)
 
 
-def _extent(stretches: dict[tuple[str, int], _Stretch]) -> tuple[int, int]:
-    times = [time for each in stretches.values() for time in each[:2] if isinstance(time, int)]
-    return min(times, default=0), max(times, default=0)
-
-
-def _in_order(
-    inputs: list[dict[tuple[str, int], _Stretch]], key: tuple[str, int], first: TraceDat
-) -> list[Stream]:
-    """The stretches of one stream by time. Ties keep the order of their inputs."""
-
-    def when(stretches: dict[tuple[str, int], _Stretch]) -> tuple[int, int]:
-        start, end, _, _ = stretches[key]
-        return _extent(stretches) if start is None or end is None else (start, end)
-
-    ordered = [stretches[key] for stretches in sorted(inputs, key=when)]
-    timed = [
-        (s.first, s.last, s.file) for s in ordered if s.first is not None and s.last is not None
-    ]
-    for (_, end, before), (start, last, after) in pairwise(timed):
-        if start < end:
-            show = timescale(first).show
-            overlap = f"from {show(start)} to {show(min(end, last))}"
-            raise ClashError(before, after, f"they overlap on {cpu_name(*key)}, {overlap}")
-    return [stretch.stream for stretch in ordered]
-
-
-def _end_to_end(cpu: int, streams: list[Stream]) -> Stream:
-    def blocks(pool: Pool) -> Iterable[Block]:
-        runs = [stream.blocks(pool) for stream in streams]
-        sequences = [run for run in runs if isinstance(run, Sequence)]
-        return joined(*sequences) if len(sequences) == len(runs) else chain(*runs)
-
-    return Stream(cpu, blocks, sum(stream.weight for stream in streams))
+def _stretches(traces: Sequence[TraceDat], pool: Pool) -> dict[tuple[str, int], list[Stretch]]:
+    """The stretches of each (buffer, CPU) by time. Ties go by the span of their inputs."""
+    placed = []
+    for trace in traces:
+        own = {
+            (name, stream.cpu): Stretch.of(trace.name, stream, probe, pool)
+            for name, stream, probe in span.probes(trace)
+        }
+        times = [time for stretch in own.values() for time in stretch.span or ()]
+        whole = min(times, default=0), max(times, default=0)
+        for key, stretch in own.items():
+            # Marks alone have the time of the event that followed them, and go before it.
+            when = stretch.span or (next(stretch.rows(pool, 1), whole)[0], -1)
+            placed.append(((when, whole), key, stretch))
+    found: dict[tuple[str, int], list[Stretch]] = {}
+    for _, key, stretch in sorted(placed, key=lambda each: each[0]):
+        found.setdefault(key, []).append(stretch)
+    return found
 
 
 def _with_all_options(merged: TraceDat, traces: Sequence[TraceDat]) -> TraceDat:

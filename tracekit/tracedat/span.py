@@ -1,5 +1,6 @@
 """When a trace's events begin and end, found by reading as few pages as possible."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
 from tracekit.io.pool import Pool
@@ -32,10 +33,10 @@ class Probe:
     def walk(self, block: Block) -> Batch:
         return self._walker(block, self._buffer, self._cpu)
 
-    def batches(self, blocks: Iterable[Block], step: int = 1) -> Iterator[Batch]:
+    def pages(self, blocks: Iterable[Block], step: int = 1) -> Iterator[Batch]:
         """A batch for each page of `blocks` that is not blank; backwards if `step` is -1."""
         size = self.form.size
-        for block in blocks:
+        for block in blocks if step > 0 else _backwards(blocks):
             for part in block.parts(size)[::step]:
                 for page in pages_of(part, size)[::step]:
                     if any(page.load()[8 : self.form.header_size]):
@@ -43,24 +44,28 @@ class Probe:
 
     def first(self, blocks: Iterable[Block]) -> int | None:
         """The time of the first event."""
-        return next((b.time[0] for b in self.batches(blocks) if _has_event(b)), None)
+        return next((page.time[0] for page in self.pages(blocks) if _has_event(page)), None)
 
     def last(self, blocks: Iterable[Block]) -> int | None:
         if isinstance(blocks, Sequence):
-            batches = self.batches(reversed(blocks), -1)
-            return next((batch.time[-1] for batch in batches if _has_event(batch)), None)
-        found = (self.last([block]) for block in blocks)
+            return next((p.time[-1] for p in self.pages(blocks, -1) if _has_event(p)), None)
         latest = None
-        for time in found:
+        for block in blocks:
+            time = self.last([block])
             latest = latest if time is None else time
         return latest
+
+
+def _backwards(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Of a stream that can only be read forwards, just the last few blocks."""
+    return reversed(blocks if isinstance(blocks, Sequence) else deque(blocks, maxlen=4))
 
 
 def _has_event(page: Batch) -> bool:
     return page.rows > 0 and page.kind[-1] != LOST
 
 
-def _probes(trace: TraceDat) -> Iterator[tuple[str, Stream, Probe]]:
+def probes(trace: TraceDat) -> Iterator[tuple[str, Stream, Probe]]:
     walker = None
     for index, buffer, stream in trace.streams():
         walker = walker or Walker(trace)
@@ -69,7 +74,7 @@ def _probes(trace: TraceDat) -> Iterator[tuple[str, Stream, Probe]]:
 
 def first_times(trace: TraceDat, pool: Pool) -> Iterator[int]:
     """The time of each stream's first event, for the streams that have one."""
-    times = (probe.first(stream.blocks(pool)) for _, stream, probe in _probes(trace))
+    times = (probe.first(stream.blocks(pool)) for _, stream, probe in probes(trace))
     return (time for time in times if time is not None)
 
 
@@ -78,7 +83,7 @@ def first_time(trace: TraceDat, pool: Pool) -> int | None:
 
 
 def last_time(trace: TraceDat, pool: Pool) -> int | None:
-    times = (probe.last(stream.blocks(pool)) for _, stream, probe in _probes(trace))
+    times = (probe.last(stream.blocks(pool)) for _, stream, probe in probes(trace))
     return max((time for time in times if time is not None), default=None)
 
 
@@ -86,9 +91,9 @@ def common_start(trace: TraceDat, pool: Pool) -> int | None:
     """The latest first event among the CPUs whose buffer wrapped; None if none did."""
     overrun = overrun_cpus(trace)
     starts = []
-    for name, stream, probe in _probes(trace):
+    for name, stream, probe in probes(trace):
         wrapped = (name, stream.cpu) in overrun
-        for page in probe.batches(stream.blocks(pool)):
+        for page in probe.pages(stream.blocks(pool)):
             wrapped = wrapped or LOST in page.kind[:1]
             if _has_event(page):
                 starts += [page.time[0]] * wrapped

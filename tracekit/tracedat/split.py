@@ -86,7 +86,14 @@ def _by_stream(trace: TraceDat, by_cpu: bool, pool: Pool) -> Split:
     def piece(wanted: int) -> TraceDat:
         return trace.map_streams(lambda i, _, stream: stream if key(i, stream) == wanted else None)
 
-    keys = sorted({key(i, s) for i, _, s in trace.streams() if any(True for _ in s.blocks(pool))})
+    walker = Walker(trace)
+    keys = sorted(
+        {
+            key(index, stream)
+            for index, _, stream in trace.streams()
+            if any(True for _ in span.Probe(walker, index, stream.cpu).pages(stream.blocks(pool)))
+        }
+    )
     names = show_numbers(keys) if by_cpu else ", ".join(trace.buffers[i].name or TOP for i in keys)
     note = f"in the order of {'CPUs' if by_cpu else 'buffers'} {names}"
     return Split([piece(each) for each in keys] or [trace], [note] * bool(keys), [])
@@ -159,10 +166,13 @@ def _room(trace: TraceDat, size: int, pool: Pool) -> tuple[int, list[str]]:
     else:
         # Cut chunks are compressed anew, and less well for being short.
         slack = min(len(streams) * CHUNK_BYTES // 4, (size - empty.size) // 3) + 512 * len(streams)
-    if size - empty.size - slack >= size // 8:
+    # With less room than this, the pieces would be countless and nearly all overhead.
+    if size - empty.size - slack >= size // 64:
         return size - empty.size - slack, []
-    note = f"the size counts only events, as each piece repeats {show_size(empty.size)} of metadata"
-    return size, [note]
+    needs = f"{show_size(empty.size)} for metadata"
+    if empty.size < size * 0.9:
+        needs += f" and up to {show_size(slack)} for the cut ends of {len(streams)} CPU buffers"
+    return size, [f"the size counts only events, as each piece also needs {needs}"]
 
 
 def _sequence(stream: Stream, pool: Pool) -> Sequence[Block]:

@@ -5,7 +5,6 @@ import re
 from tracekit.errors import UsageError
 from tracekit.ftrace.layout import EMPTY_PARTS, Part
 from tracekit.io.pool import Pool
-from tracekit.model.batch import Batch
 from tracekit.model.drops import Drops
 from tracekit.tracedat.layout import Id
 from tracekit.tracedat.model import Option, TraceDat
@@ -22,20 +21,11 @@ _NO_HOST = b"(none)"  # the kernel's own word
 
 
 def strip(trace: TraceDat, pool: Pool) -> TraceDat:
-    from tracekit.events.counts import Counts
     from tracekit.ftrace.prune import Usage
-    from tracekit.tracedat import batches
+    from tracekit.tracedat.batches import pids_in
 
     usage = Usage(trace.tracing)
-    counts = Counts(batches.catalog(trace), {})
-
-    def note(batch: Batch) -> None:
-        usage.add(batch)
-        counts.add(batch)
-
-    for _ in batches.scan(trace, pool, note):
-        pass
-    return trace._replace(tracing=usage.pruned({pid for pid, _, _ in counts.tasks()}))
+    return trace._replace(tracing=usage.pruned(pids_in(trace, pool, usage.add)))
 
 
 def drop(trace: TraceDat, drops: Drops) -> TraceDat:

@@ -21,6 +21,7 @@ else:
 
 BATCH_ROWS = 1 << 13
 _ROW_BYTES = 48  # of payload, on average
+_SPARSE_BYTES = 512  # of pages for each row
 
 MOVED = cython.declare(cython.int, 0)
 DRAINED = cython.declare(cython.int, 1)  # moved, and it was the last of its batch
@@ -42,6 +43,19 @@ def merge(streams: Sequence[Iterable[Batch]], rows: int = BATCH_ROWS) -> Iterato
         while not root.done and root.pour(out) == DRAINED:
             root.refill()
         yield out.close()
+
+
+def compact(batch: Batch) -> Batch:
+    """The batch without its pages if they are mostly padding, for one that is held a long time."""
+    if len(batch.data) <= _SPARSE_BYTES * (batch.rows + 1):
+        return batch
+    rows: _Rows = _Rows()
+    out: _Rows = _Rows()
+    rows.open(batch)
+    out.open(blank_batch(bytearray(sum(batch.size)), batch.rows))
+    for _ in range(batch.rows):
+        rows.move(out)
+    return out.close()
 
 
 def _tree(streams: Sequence[Iterable[Batch]]) -> _Node:

@@ -6,6 +6,7 @@ strings, and any other array, `u8` included, is a list of integers, so that no b
 
 import re
 
+from tracekit import limits
 from tracekit.io.structs import decode
 from tracekit.model.formats import Field, Format, Place, Shape
 
@@ -40,7 +41,7 @@ def parse_format(system: str, text: bytes, long_size: int) -> Format | None:
         if line.startswith("field"):
             match = _FIELD.match(line)
             field = match and _field(match, long_size)
-            if not field:
+            if not field or len(fields) >= limits.FIELDS:
                 return None
             fields += _apart(_corrected(name, field, fields) if system == "ftrace" else field)
     return Format(kind, system, name, tuple(fields), print_format.strip())

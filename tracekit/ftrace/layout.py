@@ -6,7 +6,7 @@ from functools import cache
 import construct as c
 
 from tracekit import limits
-from tracekit.io.structs import Blob, Layout, Text, counted, integers
+from tracekit.io.structs import Blob, Layout, Text, counted, integers, limited_in_all
 
 MAGIC = b"\x17\x08Dtracing"
 
@@ -39,7 +39,7 @@ def part_layouts(byte_order: str, skip: bool = False) -> dict[Part, Layout]:
     """With `skip`, parsing finds where a block ends without reading its texts."""
     _, u32, u64 = integers(byte_order)
     blob32, blob64 = Blob(u32, skip), Blob(u64, skip)
-    formats = counted(u32, blob64, limits.FORMATS, "formats")
+    formats = c.PrefixedArray(limited_in_all(u32, limits.FORMATS, "formats"), blob64)
     system = c.Struct("name" / Text, "formats" / formats)
     return {
         Part.HEADERS: c.Struct(

@@ -101,14 +101,16 @@ def _reader(block: Block) -> Callable[[int, int], bytes]:
 
 def parse_printk(text: bytes) -> dict[int, bytes]:
     """Each kernel string by its address, with the kernel's escapes undone."""
-    lines = re.findall(PRINTK_LINE, text)
+    strings = {line[1]: line[2] for line in re.finditer(PRINTK_LINE, text)}
     return {
         int(address, 16): re.sub(rb'\\([nt"])', lambda escape: _ESCAPES[escape[1]], string)
-        for address, string in lines
+        for address, string in strings.items()
     }
 
 
 def parse_cmdlines(text: bytes) -> dict[int, bytes]:
     """Each task's name by its pid. Of two names for one pid the first stands."""
-    lines = re.findall(TASK_LINE, text)
-    return {int(pid): name for pid, name in reversed(lines)}
+    names: dict[int, bytes] = {}
+    for line in re.finditer(TASK_LINE, text):
+        names.setdefault(int(line[1]), line[2])
+    return names

@@ -10,9 +10,11 @@ import stat
 from collections.abc import Callable
 from typing import BinaryIO, NamedTuple
 
+from tracekit import limits
 from tracekit.errors import (
     FormatError,
     InputError,
+    LimitError,
     NotATraceError,
     OutputError,
     TruncatedError,
@@ -111,7 +113,7 @@ def open_source(
                     return Source(io.FileIO(os.dup(file.fileno())), name, access)
             spool = open_spool(spool_dir)
             try:
-                flaw = _fill(spool, io.BufferedReader(stream), name, wrapper, recognise)
+                flaw = _fill(spool, stream, name, wrapper, recognise)
                 if flaw and not salvage:
                     raise flaw
             except BaseException:
@@ -132,7 +134,7 @@ def _check_kind(name: str, head: bytes, recognise: Callable[[bytes], bool]) -> N
 
 def _fill(
     spool: BinaryIO,
-    file: io.BufferedReader,
+    stream: "_Replay",
     name: str,
     wrapper: str | None,
     recognise: Callable[[bytes], bool],
@@ -140,11 +142,14 @@ def _fill(
     head = b""
     size = 0
     try:
-        for piece in unwrap(file, wrapper):
+        for piece in unwrap(io.BufferedReader(stream), wrapper):
             if len(head) < HEAD_BYTES:
                 head += piece[: HEAD_BYTES - len(head)]
                 if len(head) == HEAD_BYTES:
                     _check_kind(name, head, recognise)
+            if size + len(piece) > limits.EXPANSION_GRACE_BYTES + limits.EXPANSION * stream.taken:
+                cause = f"the {wrapper} wrapper expands over the limit of {limits.EXPANSION} to 1"
+                raise LimitError(name, size, f"{cause}; if that is right, unpack it first")
             write_all(spool.fileno(), piece, size, f"the scratch copy of {name}")
             size += len(piece)
     except BrokenWrapperError as error:
@@ -172,9 +177,12 @@ class _Replay(io.RawIOBase):
         while len(self.head) < HEAD_BYTES and (more := file.read(HEAD_BYTES - len(self.head))):
             self.head += more
         self._unread = io.BytesIO(self.head)
+        self.taken = 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        return self._unread.readinto(buffer) or self._file.readinto(buffer) or 0
+        size = self._unread.readinto(buffer) or self._file.readinto(buffer) or 0
+        self.taken += size
+        return size

@@ -164,6 +164,17 @@ def limited(number: Layout, limit: int, what: str) -> Layout:
     return c.ExprAdapter(number, lambda value, _: _within(value, limit, what), c.obj_)
 
 
+def limited_in_all(number: Layout, limit: int, what: str) -> Layout:
+    """A count that is limited by its sum over one parse, wherever in the layout it recurs."""
+
+    def add(value: int, context: Any) -> int:
+        totals = context._params
+        totals[what] = _within(totals.get(what, 0) + value, limit, what)
+        return value
+
+    return c.ExprAdapter(number, add, c.obj_)
+
+
 def counted(count: Layout, item: Layout, limit: int, what: str) -> Layout:
     """A count, then that many items."""
     return c.PrefixedArray(limited(count, limit, what), item)

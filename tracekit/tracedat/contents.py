@@ -17,7 +17,7 @@ from tracekit.ftrace.tracing import TracingData
 from tracekit.io.codecs import Codec
 from tracekit.io.source import Source
 from tracekit.io.structs import Cursor
-from tracekit.model.blocks import BLOCK_BYTES, Block, Extent, Memory, joined
+from tracekit.model.blocks import BLOCK_BYTES, Block, Extent, joined
 from tracekit.tracedat.chunks import ChunkedStream, Framing
 from tracekit.tracedat.layout import layouts
 from tracekit.tracedat.model import Buffer, Option, Stream, TraceDat
@@ -148,7 +148,8 @@ class Contents:
             self._private.seek(0)
             with self.attempt():
                 options = restore(options, self._private, self.layout)
-            buffers = [_moved_past(buffer, self.options, options) for buffer in buffers]
+            places = {id(option): at for at, option in enumerate(options)}
+            buffers = [_moved_past(buffer, self.options, places) for buffer in buffers]
         return TraceDat(
             self.source.name,
             self.tracing,
@@ -161,19 +162,31 @@ class Contents:
         )
 
 
-def _moved_past(buffer: Buffer, stored: list[Option], restored: list[Option]) -> Buffer:
-    """The buffer with its position counted among the restored options."""
+def _moved_past(buffer: Buffer, stored: list[Option], places: dict[int, int]) -> Buffer:
+    """The buffer with its position among the restored options, whose places are by identity."""
     if buffer.position is None or buffer.position == len(stored):
         return buffer._replace(position=None)
-    following = stored[buffer.position]
-    found = (i for i, option in enumerate(restored) if option is following)
-    return buffer._replace(position=next(found, buffer.position))
+    return buffer._replace(position=places.get(id(stored[buffer.position]), buffer.position))
 
 
 def _completed(last: Block, form: PageFormat, what: str) -> Block:
     """A short last page, which trace-cmd accepts, filled up with zeros."""
-    data = last.load()
-    if form.used(data) > len(data):
-        cause = f"truncated: the last page of {what} is missing {form.used(data) - len(data)} bytes"
+    missing = form.used(last.load()) - last.size
+    if missing > 0:
+        cause = f"truncated: the last page of {what} is missing {missing} bytes"
         raise TruncatedError(*last.place(0), cause)
-    return Memory(data.ljust(form.size, b"\0"), last)
+    return _Padded(last, form.size)
+
+
+class _Padded(Block):
+    """The zeros are added at each load: held from the start, they would be a page for each CPU."""
+
+    def __init__(self, short: Block, size: int) -> None:
+        self._short = short
+        self.size = size
+
+    def load(self) -> bytes:
+        return self._short.load().ljust(self.size, b"\0")
+
+    def place(self, at: int) -> tuple[str, int]:
+        return self._short.place(at)

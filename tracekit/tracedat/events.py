@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from tracekit.errors import UnsupportedError
-from tracekit.events.order import merge
+from tracekit.events.order import compact, merge
 from tracekit.events.tasks import Namer
 from tracekit.io.pool import Pool
 from tracekit.model.batch import Batch
@@ -38,7 +38,8 @@ def ordered(trace: TraceDat, pool: Pool) -> Iterator[Batch]:
 
     def batches(index: int, stream: Stream) -> Iterator[Batch]:
         def task(block: Block) -> Batch:
-            return walk(block, index, stream.cpu)
+            batch = walk(block, index, stream.cpu)
+            return batch if len(streams) <= _WHOLE_BLOCKS else compact(batch)
 
         if len(streams) > _READ_AHEAD:
             return map(task, blocks(index, stream))

@@ -6,6 +6,7 @@ to the reader and the writer.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
+from itertools import accumulate
 from typing import NamedTuple
 
 from tracekit.ftrace.tracing import TracingData
@@ -79,10 +80,12 @@ class TraceDat(NamedTuple):
 
     def with_options(self, options: Sequence[Option | None]) -> "TraceDat":
         """The trace with each option replaced, or left out for None. Extra ones are added."""
-        own = options[: len(self.options)]
+        kept = list(accumulate(map(bool, options[: len(self.options)]), initial=0))
+        last = len(kept) - 1
         buffers = tuple(
-            buffer._replace(position=sum(map(bool, own[: buffer.position])))
+            buffer._replace(position=kept[last if at is None else min(at, last)])
             for buffer in self.buffers
+            for at in (buffer.position,)
         )
         return self._replace(options=tuple(filter(None, options)), buffers=buffers)
 

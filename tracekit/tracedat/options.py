@@ -73,10 +73,10 @@ def with_stats(trace: TraceDat, stats: Mapping[str, list[bytes]]) -> TraceDat:
 
 def overrun_cpus(trace: TraceDat) -> set[tuple[str, int]]:
     """The (buffer, CPU) pairs whose statistics count overwritten events."""
-    overrun = rb"(?ms)^CPU: (\d{1,9})$.*^overrun: 0*[1-9]"
     return {
         (name, int(match[1]))
         for name, payloads in stats_by_buffer(trace).items()
         for data in payloads
-        if (match := re.search(overrun, data))
+        if re.search(rb"(?m)^overrun: 0*[1-9]", data)
+        if (match := re.search(rb"(?m)^CPU: (\d{1,9})$", data))
     }

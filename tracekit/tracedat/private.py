@@ -5,6 +5,7 @@ undoes it. Each carried option records its position, and whether a stand-in hold
 in the meantime. docs/formats.md has the layout.
 """
 
+from collections import deque
 from collections.abc import Sequence
 
 from tracekit.errors import FormatError
@@ -69,9 +70,12 @@ def restore(options: Sequence[Option], private: Cursor, layout: Layouts) -> list
     if contents.version != _VERSION or any(e.storage > max(Storage) for e in contents.carried):
         cause = f"its private option (version {contents.version}) needs a newer tracekit"
         raise FormatError(private.name, private.origin, cause)
-    restored = list(options)
+    restored: list[Option] = []
+    rest = deque(options)
     for entry in contents.carried:
-        at = entry.position
-        stand_in = entry.displaces and at < len(restored) and restored[at].id == entry.id
-        restored[at : at + stand_in] = [Option(entry.id, entry.data, Storage(entry.storage))]
-    return restored
+        while rest and len(restored) < entry.position:
+            restored.append(rest.popleft())
+        if entry.displaces and rest and rest[0].id == entry.id:
+            rest.popleft()
+        restored.append(Option(entry.id, entry.data, Storage(entry.storage)))
+    return [*restored, *rest]

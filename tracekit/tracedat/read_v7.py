@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tracekit import limits
-from tracekit.errors import TruncatedError, UnsupportedError
+from tracekit.errors import LimitError, TruncatedError, UnsupportedError
 from tracekit.ftrace.layout import Part
 from tracekit.ftrace.tracing import TracingData, page_size_fault
 from tracekit.io.codecs import CODECS
@@ -52,6 +52,8 @@ class V7Reader(Contents):
         self.codec = CODECS[name]() if name in CODECS else None
         self.sections: dict[int, Section] = {}
         self._streams = 0
+        self._opened: set[int] = set()
+        self._allowance = limits.EXPANSION_GRACE_BYTES  # plain bytes that sections may yet give
         self.claim([Claim(0, cursor.at, "the file header")])
 
     def read(self) -> None:
@@ -149,12 +151,23 @@ class V7Reader(Contents):
     def body(self, section: Section, what: str) -> Block:
         if not (section.compressed and self.codec):
             self.within(section.size, limits.SECTION_BYTES, f"bytes of {what}", section.offset)
-            return Extent(self.source, section.body, section.size)
+            return self._allowed(section, Extent(self.source, section.body, section.size), 1)
         framing = Framing(self.source, self.codec, self.layout.chunk, what, 1, limits.SECTION_BYTES)
         chunk = one_chunk(framing, section.body)
         if chunk.weight > section.size:
             raise self.source.error(section.body, f"{what}: a chunk is larger than its section")
-        return chunk
+        return self._allowed(section, chunk, limits.EXPANSION)
+
+    def _allowed(self, section: Section, body: Block, expansion: int) -> Block:
+        """Sections are held whole. Each earns room once, however many options point to it."""
+        if section.offset not in self._opened:
+            self._opened.add(section.offset)
+            self._allowance += body.weight * expansion
+        if body.size > self._allowance:
+            cause = f"the sections expand over the limit of {limits.EXPANSION} to 1"
+            raise LimitError(self.source.name, section.offset, cause)
+        self._allowance -= body.size
+        return body
 
     def pointed_to(self, option: Option, offset: int) -> Section | None:
         """The section of an option like BTF's, including one from a newer trace-cmd."""

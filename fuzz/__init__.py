@@ -1,0 +1,1 @@
+"""The fuzzer behind `scripts/fuzz`."""

@@ -1,6 +1,6 @@
 """Feed every command changed and cut inputs, under a cap of 512 MB and 10 s.
 
-Each must work, or give one clear error. The first case of each kind of fault is kept.
+Each must work, or give one clear error. The first cases of each kind of fault are kept.
 """
 
 import argparse

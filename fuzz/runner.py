@@ -22,6 +22,7 @@ from typing import NamedTuple
 from fuzz import trial
 
 CAP_BYTES = 512 << 20
+_KEPT = 20
 _STUCK_SECONDS = 600  # on the clock, for a wait that uses no CPU time
 
 
@@ -31,7 +32,7 @@ class Plan(NamedTuple):
     seed: int
     numbers: range
     judge_every: int
-    faults: Path  # gets a folder for each kind of fault
+    faults: Path  # gets a folder for each case that is kept
     sanitized: bool = False  # AddressSanitizer is slower, and caps memory itself
 
     def case(self, number):
@@ -115,11 +116,12 @@ def _attempt(plan, number, kinds, work):
 
 
 def _keep(plan, number, kind, text, kinds, work):
-    """The first case of each kind is kept, with its files."""
+    """Count a fault, and keep its files if it is among the first of its kind."""
     with kinds.open("a") as file:
         print(ascii(kind)[1:-1], file=file)
-    folder = plan.faults / re.sub(r"\W+", "-", kind, flags=re.ASCII)
-    if not folder.exists():
+    name = re.sub(r"\W+", "-", kind, flags=re.ASCII)
+    folder = plan.faults / f"{name}.{number}"
+    if len(list(plan.faults.glob(f"{name}.*"))) < _KEPT:
         shutil.copytree(work, folder, ignore=shutil.ignore_patterns("out?*", ".*"))
         (folder / "fault.txt").write_text(f"case {number}\n{text}", errors="replace")
         print(f"case {number}: {folder}", file=sys.__stdout__, flush=True)

@@ -4,6 +4,7 @@ import gzip
 import io
 import lzma
 import random
+import re
 import shlex
 from functools import cache
 from pathlib import Path
@@ -63,7 +64,7 @@ spec in"""
 _DAT = """convert in out --file-version 6
 convert in out --compression lz4
 convert in out --rename top=other
-filter in out --where 'g == "dynamic" || h ~ "r*" || n > 0 || a & 1'
+filter in out --where 'g == "dynamic" || h ~ "r*" || a & 1'
 split in out --by instance"""
 _PERF = """convert in out --to perf.pipe
 convert in out --to trace.dat
@@ -162,6 +163,12 @@ def formats(seeds, rng, _):
     return _case(rng, seed, saved(recording), rng.choice((None, _DECODING)))
 
 
+def repairs(seeds, rng, number):
+    """Any of those four through `repair`, so that the real tools see enough of its work."""
+    files, _ = rng.choice((tracedat, perfdata, perfdata, pages, formats))(seeds, rng, number)
+    return Case(files, [["repair", "in", "out"]])
+
+
 def printk(seeds, rng, _):
     """A `trace_printk` format, and packed arguments that need not fit it."""
     machine = {"long_size": rng.choice((4, 8)), "byte_order": rng.choice(("little", "big"))}
@@ -248,7 +255,9 @@ def specs(seeds, rng, _):
 
 def indexes(seeds, rng, _):
     """A state index, or the state kept in a cut, with its checksums made right again."""
-    seed = _named(seeds, "scheduler-v7")
+    seed = rng.choice(
+        [seed for seed in seeds if re.search("scheduler-v|sched-rec", seed.path.name)]
+    )
     compress = Lz4.compress
 
     def spoiled(codec, plain, text=False):
@@ -257,15 +266,15 @@ def indexes(seeds, rng, _):
     Path("draft").write_bytes(seed.data)
     with tracekit.open("draft") as trace, patch.object(Lz4, "compress", spoiled):
         times = [event.time for event in trace.events()]
-        if rng.random() < 0.5:
-            files = {"in": saved(trace.trim(times[100], keep_state=True)._recording)}
+        if not seed.is_perf and rng.random() < 0.5:
+            files = {"in": saved(trace.trim(times[len(times) // 3], keep_state=True)._recording)}
         else:
-            path = Path(trace.index(every_events=100)["path"])
+            path = Path(trace.index(every_events=len(times) // 3)["path"])
             data = path.read_bytes()
             path.unlink()
             data = rng.choice((data, data, mutate.binary(rng, data)))
             files = {"in": seed.data, f"in{index.SUFFIX}": data}
-    at = trace.timescale.show(rng.choice(times[100:]))
+    at = trace.timescale.show(rng.choice(times[len(times) // 3 :]))
     commands = [["state", "in", "--at", at], ["trim", "in", "out", "--start", at, "--keep-state"]]
     return Case(files, [*commands, ["export", "in", "out", "--to", "perfetto"]])
 
@@ -284,5 +293,5 @@ def extremes(seeds, rng, number):
 
 
 # Each with its share of a run.
-TARGETS = {tracedat: 22, perfdata: 28, cuts: 12, pages: 9, formats: 9, specs: 6, where: 5}
-TARGETS |= {wrappers: 2, printk: 2, times: 3, indexes: 2, extremes: 0}
+TARGETS = {tracedat: 22, perfdata: 24, cuts: 12, pages: 9, formats: 9, specs: 6, where: 5}
+TARGETS |= {repairs: 4, wrappers: 2, printk: 2, times: 3, indexes: 2, extremes: 0}

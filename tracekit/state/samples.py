@@ -4,6 +4,7 @@ The file is not in time order, so a place is the first run that has a record as 
 checkpoint. It is named by its offset or, inside a compressed stream, by the runs before it.
 """
 
+import sys
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -48,7 +49,7 @@ def _pieces(perf: PerfData, pool: Pool, start: Place) -> Iterator[Piece]:
         if source and offset:
             rest = stored_runs(source, offset, read_head(source).end, perf.big_endian)
         else:
-            rest = islice(perf.runs(pool), first, None)
+            rest = islice(perf.runs(pool), min(first, sys.maxsize), None)
         for number, run in enumerate(rest, first):
             places.append((number, run.offset if source and run.verbatim else 0, 0))
             latest.append(max(latest[-1:] + walker.table(run).time.tolist(), default=0))

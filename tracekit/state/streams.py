@@ -7,6 +7,7 @@ the file and the chunks before it, so that nothing has to hop there; a plain one
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
+from tracekit.events.order import compact
 from tracekit.io.pool import Pool
 from tracekit.model.blocks import Block, Memory
 from tracekit.state.tables import Piece, Place, Position
@@ -46,9 +47,11 @@ def streams(
         def task(item: tuple[Place, Block]) -> Piece:
             (where, before, skip), block = item
             batch = walk(block, index, stream.cpu)
+            offsets = batch.offset
             # A mark's offset is the end of its page's records, which may be the end of the page.
             return Piece(
-                batch, lambda row, _: (where, before, skip + (batch.offset[row] - 1) // page * page)
+                compact(batch) if block.size > step else batch,
+                lambda row, _: (where, before, skip + (offsets[row] - 1) // page * page),
             )
 
         items = _blocks(stream, pool, start, page, step)
@@ -69,6 +72,7 @@ def _blocks(
     """The stream in blocks of about `step` bytes, each with its place."""
     blocks = stream.blocks(pool)
     index, before, skip = start or (0, 0, 0)
+    skip -= skip % page  # a place comes from a file; the caller checks the row that it leads to
     chunked = isinstance(blocks, ChunkedStream)
     if start and isinstance(blocks, ChunkedStream):
         blocks = blocks.resumed(index, before)

@@ -29,7 +29,7 @@ with needing("arrow"):
 
 _FILE_KEY = b"tracekit.file"
 _LONGEST_PART = 100  # characters of a system's or event's name; a file's may have 255 bytes
-_AHEAD = 4  # row groups being encoded
+_THREADS = 4  # more only wait for the one that reads, and each holds on to memory
 
 
 class _File:
@@ -45,6 +45,7 @@ class _File:
         self._writer = pq.ParquetWriter(
             self._buffer,
             schema,
+            memory_pool=pa.system_memory_pool(),  # the default holds on to more, for each thread
             compression="zstd",
             compression_level=1,
             use_dictionary=schema.names[1:],
@@ -80,6 +81,7 @@ class _File:
 
 def write(recording: Recording, outputs: Outputs, path: str, pool: Pool) -> list[str]:
     """Returns what the user should be told."""
+    pool.threads = min(pool.threads, _THREADS)
     converter = Converter(recording)
     files = {GAPS.name: _File(converter.schema(GAPS))}
     names = cache(lambda: file_names({GAPS.name, *shelf.rows}))  # once the shelf is complete
@@ -101,7 +103,7 @@ def write(recording: Recording, outputs: Outputs, path: str, pool: Pool) -> list
         spool = Sink(encoded.fileno(), path)
         with open_spool(pool.spool_dir) as shelved:
             shelf = Shelf(shelved, path)
-            for file in pool.map(_File.encode, jobs(), min(pool.threads, _AHEAD)):
+            for file in pool.map(_File.encode, jobs(), pool.threads):
                 file.spill(spool)
         spool.flush()
         source = Source(encoded, path)

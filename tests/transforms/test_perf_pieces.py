@@ -179,6 +179,13 @@ def test_shared_maps_come_with_the_earliest_input_whatever_its_cpu(event, tmp_pa
     assert sum(kind == Record.MMAP for kind, _, _ in records(whole)) == 1
 
 
+def test_names_that_follow_their_samples_still_apply(tmp_path):
+    tail = PerfBuilder().sample(20, pid=9).sample(10, pid=9).round().task(9, "late")
+    assert [row[0] for row in listed(merged(tmp_path, tail.build(), busy().build()))[:2]] == [
+        "late"
+    ] * 2
+
+
 def test_tracepoints_with_one_id_are_told_apart(tmp_path):
     first = PerfBuilder().format("demo:a", {"x": "u32"}).sample(10, "demo:a", {"x": 1})
     second = PerfBuilder().format("demo:b", {"y": "string"}).sample(20, "demo:b", {"y": "hi"})

@@ -134,6 +134,19 @@ class _Input:
             return data[8:40] + data[40:].partition(b"\0")[0]
         return data if kind >= Record.ATTR else (self.family, data)
 
+    def unreleased(self) -> Iterator[int]:
+        """For each lap, the least time that perf may still hold when it has been read.
+
+        A record with no time applies to those too: `--overwrite` puts the maps after the samples.
+        """
+        earlier = current = LAST_TIME
+        last = 0
+        for number, least in zip(self.rounds, self.least, strict=True):
+            if number > last:
+                earlier, current = current if number == last + 1 else LAST_TIME, LAST_TIME
+            current, last = min(current, least), number
+            yield min(earlier, current)
+
     def read_laps(self, pool: Pool) -> Iterator[Run]:
         walker = Walker(self.perf.attrs, self.perf.big_endian)
         for run, repeats in zip(self.perf.runs(pool), self._repeats, strict=True):
@@ -226,7 +239,7 @@ def _by_time(inputs: list[_Input], counted: bool) -> _Plan:
 
     def floors(lane: list[int]) -> Iterator[tuple[int, int, int]]:
         """Each lap of some inputs end to end, under the least time that is still to come."""
-        least = array("Q", chain(*(inputs[at].least for at in lane)))
+        least = array("Q", chain(*(inputs[at].unreleased() for at in lane)))
         lowest = reversed(array("Q", accumulate(reversed(least), min)))
         return ((next(lowest), at, greatest) for at in lane for greatest in inputs[at].greatest)
 

@@ -19,39 +19,39 @@ from tracekit.errors import UsageError as UsageError
 from tracekit.version import __version__ as __version__
 
 _HOMES = {
-    "Difference": "inspect.diff",
-    "diff": "api",
-    "Problem": "rescue.findings",
-    "Report": "rescue.findings",
-    "Repaired": "api",
-    "check": "api",
-    "repair": "api",
+    "Repaired": "api.damage",
+    "check": "api.damage",
+    "diff": "api.damage",
+    "repair": "api.damage",
+    "Pieces": "api.trace",
+    "Saved": "api.trace",
+    "Trace": "api.trace",
+    "merge": "api.trace",
+    "open": "api.trace",
     "Event": "events.event",
     "Gap": "events.gaps",
-    "Pieces": "api",
-    "Saved": "api",
-    "State": "state.answer",
-    "Trace": "api",
-    "merge": "api",
-    "open": "api",
     "TraceBuilder": "fixtures.builder",
     "PerfBuilder": "fixtures.perf_builder",
     "from_spec": "fixtures.spec",
     "write_spec": "fixtures.spec",
     "write_suite": "fixtures.suite",
+    "Difference": "inspect.diff",
+    "Problem": "rescue.findings",
+    "Report": "rescue.findings",
+    "State": "state.answer",
 }
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tracekit.api import Pieces as Pieces
-    from tracekit.api import Repaired as Repaired
-    from tracekit.api import Saved as Saved
-    from tracekit.api import Trace as Trace
-    from tracekit.api import check as check
-    from tracekit.api import diff as diff
-    from tracekit.api import merge as merge
-    from tracekit.api import open as open
-    from tracekit.api import repair as repair
+    from tracekit.api.damage import Repaired as Repaired
+    from tracekit.api.damage import check as check
+    from tracekit.api.damage import diff as diff
+    from tracekit.api.damage import repair as repair
+    from tracekit.api.trace import Pieces as Pieces
+    from tracekit.api.trace import Saved as Saved
+    from tracekit.api.trace import Trace as Trace
+    from tracekit.api.trace import merge as merge
+    from tracekit.api.trace import open as open
     from tracekit.events.event import Event as Event
     from tracekit.events.gaps import Gap as Gap
     from tracekit.fixtures.builder import TraceBuilder as TraceBuilder

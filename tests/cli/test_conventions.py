@@ -12,7 +12,7 @@ import pytest
 import zstandard
 
 import tracekit
-from tracekit.cli.main import COMMANDS
+from tracekit.cli.commands import COMMANDS
 from tracekit.io.raw import COMPILED
 
 from support.command import refused, run
@@ -169,3 +169,30 @@ def test_a_closed_standard_stream_harms_no_conversion(fd, tmp_path):
 
 def test_results_with_nowhere_to_go_are_an_error():
     assert "standard output" in refused("info", SAMPLE, preexec_fn=lambda: os.close(1))
+
+
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [
+        ("tr", "trim"),
+        ("trim --com", "--comm"),
+        ("convert --compression z", "zlib"),
+        ("info v", "v6.dat"),
+    ],
+)
+def test_bash_completes(words, offered):
+    script = run("completion", "bash").stdout.decode()
+    script += f"""
+COMP_WORDS=(tracekit {words}); COMP_CWORD={len(words.split())}
+_shtab_tracekit; printf '%s\\n' "${{COMPREPLY[@]}}"
+"""
+    done = subprocess.run(["bash"], input=script, capture_output=True, text=True, cwd=SAMPLES)
+    assert offered in done.stdout.split()
+
+
+def test_the_api_takes_any_kind_of_path_and_refuses_a_file(tmp_path):
+    with tracekit.open(os.fsencode(SAMPLE)) as trace:
+        trace.drop(["kallsyms"]).save(os.fsencode(tmp_path / "out"))
+        with pytest.raises(tracekit.UsageError, match="a path is needed"):
+            trace.save(sys.stdout)
+    assert form(tmp_path / "out") == (6, "none")

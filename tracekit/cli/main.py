@@ -1,8 +1,4 @@
-"""The entry point: picks the command, and turns its outcome into an exit status.
-
-A command is a module with a docstring, which is its help, `add_flags(parser)` and `run(args)`,
-which may return an exit status. Only the chosen one is imported.
-"""
+"""The entry point: runs the chosen command, and turns its outcome into an exit status."""
 
 import argparse
 import gc
@@ -14,35 +10,15 @@ from importlib import import_module
 from types import ModuleType
 from typing import NoReturn
 
+from tracekit.cli.commands import COMMANDS, FORMATTER, command_parser, load
 from tracekit.errors import FormatError, TraceError, UsageError
 from tracekit.model.text import printable
 from tracekit.version import __version__
 
-COMMANDS = {
-    "convert": "change the container, version or compression",
-    "trim": "keep a window of time",
-    "filter": "keep chosen events",
-    "split": "cut into pieces that stand alone",
-    "merge": "join pieces or recordings by time",
-    "strip": "drop metadata",
-    "info": "show what a file holds",
-    "events": "print a line for each event",
-    "state": "show what was running at a moment",
-    "index": "save checkpoints that make state quick",
-    "check": "read everything, and list any damage",
-    "repair": "keep what can be trusted of a damaged file",
-    "diff": "compare what two recordings mean",
-    "build": "make a trace from a text spec or a workload",
-    "spec": "print the text spec of a trace",
-    "export": "write Parquet tables or a Perfetto trace",
-    "manicure": "trim, with perf-manicured's flags",
-}
 _EXAMPLES = """examples:
   tracekit convert old.dat new.dat
   tracekit trim trace.dat cut.dat --last 200ms
   tracekit COMMAND --help"""
-# Without a width, argparse imports shutil and three codecs to ask the terminal.
-_FORMATTER = partial(argparse.RawDescriptionHelpFormatter, width=80)
 
 
 def run() -> NoReturn:
@@ -67,7 +43,7 @@ def run() -> NoReturn:
 def main(argv: list[str]) -> int:
     if not argv or argv[0] not in COMMANDS:
         return _without_command(argv)
-    command = _command(argv[0])
+    command = load(argv[0])
     parser = command_parser(argv[0])
     args = parser.parse_intermixed_args(argv[1:])
     gc.freeze()
@@ -98,25 +74,6 @@ def _advice(error: TraceError, command: str) -> str:
     return "; tracekit repair can keep what is left" if would_help(error) else ""
 
 
-def _command(name: str) -> ModuleType:
-    return import_module(f"tracekit.cli.{name}")
-
-
-def command_parser(name: str) -> argparse.ArgumentParser:
-    command = _command(name)
-    description, _, examples = (command.__doc__ or "").partition("\n\nexample")
-    parser = argparse.ArgumentParser(
-        prog=f"tracekit {name}",
-        usage=f"%(prog)s {command.USAGE}",
-        description=description,
-        epilog=f"example{examples}",
-        formatter_class=_FORMATTER,
-        allow_abbrev=False,
-    )
-    command.add_flags(parser)
-    return parser
-
-
 def _without_command(argv: list[str]) -> int:
     from tracekit.model.text import suggestion
 
@@ -126,7 +83,7 @@ def _without_command(argv: list[str]) -> int:
         usage="%(prog)s COMMAND ...",
         description=f"Rewrite and inspect trace.dat and perf.data files.\n\ncommands:\n{listing}",
         epilog=_EXAMPLES,
-        formatter_class=_FORMATTER,
+        formatter_class=FORMATTER,
     )
     parser.add_argument("--version", action="store_true", help="show the version and the build")
     if argv and not argv[0].startswith("-"):

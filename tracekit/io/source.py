@@ -18,12 +18,20 @@ from tracekit.errors import (
     NotATraceError,
     OutputError,
     TruncatedError,
+    UsageError,
 )
 from tracekit.io.spool import open_spool
 from tracekit.io.wrappers import BrokenWrapperError, unwrap, wrapper_of
 
 Path = str | os.PathLike[str]
 HEAD_BYTES = 16  # enough to tell what a file is
+
+
+def path_text(path: Path) -> str:
+    try:
+        return os.fsdecode(path)
+    except TypeError:
+        raise UsageError(f"a path is needed, or '-', not {type(path).__name__}") from None
 
 
 class Access(NamedTuple):

@@ -1,19 +1,17 @@
-"""`open`, and `Trace`: a thin front whose methods call the layers below.
+"""`open`, `merge` and `Trace`.
 
-Those layers are imported where they are used, since a short job's time is mostly start-up.
+The layers below are imported where they are used, since a short job's time is mostly start-up.
 """
 
 from __future__ import annotations
 
-import os
-from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple, Self, overload
 
 from tracekit import containers
 from tracekit.errors import UsageError
 from tracekit.io.output import Outputs, spool_directory
 from tracekit.io.pool import Pool, Progress
-from tracekit.io.source import Path, Source
+from tracekit.io.source import Path, Source, path_text
 from tracekit.model.blocks import Lazy
 from tracekit.transforms.convert import Form, convert, to_container, usual
 
@@ -25,11 +23,9 @@ if TYPE_CHECKING:
     from tracekit.containers import Recording
     from tracekit.events.event import Event
     from tracekit.events.gaps import Gap
-    from tracekit.inspect.diff import Difference
     from tracekit.model.batch import Batch
     from tracekit.model.selection import Ids, Names
     from tracekit.model.times import Time, Timescale
-    from tracekit.rescue.findings import Report
     from tracekit.state.answer import State
     from tracekit.state.history import History
 
@@ -43,11 +39,6 @@ class Saved(NamedTuple):
     notes: list[str]  # what a user should know about it
 
 
-class Repaired(NamedTuple):
-    saved: Saved
-    report: Report  # on the input
-
-
 def open(path: Path, *, spool_dir: Path | None = None, threads: int | None = None) -> Trace:
     """Open a recording; "-" is standard input. Only its headers are read.
 
@@ -55,8 +46,8 @@ def open(path: Path, *, spool_dir: Path | None = None, threads: int | None = Non
     `threads` is for every job on this trace and on those made from it.
     """
     Pool(threads)  # refuses a bad number before anything is spooled
-    directory = None if spool_dir is None else os.fspath(spool_dir)
-    recording, sources = containers.read(path, directory)
+    directory = None if spool_dir is None else path_text(spool_dir)
+    recording, sources = containers.read(path_text(path), directory)
     return Trace(recording, _Origin(recording, sources, [], directory, threads))
 
 
@@ -72,57 +63,6 @@ def merge(traces: Iterable[Trace]) -> Trace:
     with inputs[0]._pool() as pool:
         merged = merge([trace._recording for trace in inputs], pool)
     return Trace(merged, origins[0]._replace(recording=None, sources=sources, spools=[]))
-
-
-def check(path: Path, *, threads: int | None = None, progress: Progress | None = None) -> Report:
-    """Read all of a recording. Damage is in the report; only what is no recording raises."""
-    from tracekit.rescue import jobs
-
-    with Pool(threads, progress) as pool:
-        return jobs.check(path, pool)
-
-
-def repair(
-    path: Path | Sequence[Path],
-    out: Path,
-    *,
-    metadata_from: Path | None = None,
-    force: bool = False,
-    threads: int | None = None,
-    progress: Progress | None = None,
-) -> Repaired:
-    """Write every event of a damaged recording that can be trusted, with a mark for each gap.
-
-    `path` can also be the per-CPU files of a crashed `trace-cmd record`, or their common stem.
-    """
-    from tracekit.rescue import jobs
-
-    paths = [path] if isinstance(path, str | os.PathLike) else path
-    with Pool(threads, progress, spool_directory(out)) as pool:
-        report, size, notes = jobs.repair(paths, out, metadata_from, force, pool)
-    return Repaired(Saved([os.fspath(out)], size, report.form, notes), report)
-
-
-def diff(
-    a: Path | Trace,
-    b: Path | Trace,
-    *,
-    events_only: bool = False,
-    limit: int = 10,
-    threads: int | None = None,
-    progress: Progress | None = None,
-) -> list[Difference]:
-    """How two recordings differ in meaning; empty if they do not.
-
-    The list has up to `limit` differences of metadata, then the first `limit` of events.
-    """
-    from tracekit.inspect.diff import diff
-
-    if a == b == "-":
-        raise UsageError("only one of the two can be standard input")
-    with Pool(threads, progress) as pool, ExitStack() as opened:
-        left, right = (t if isinstance(t, Trace) else opened.enter_context(open(t)) for t in (a, b))
-        return diff(left._recording, right._recording, pool, events_only, limit)
 
 
 class _Origin(NamedTuple):
@@ -271,15 +211,16 @@ class Trace:
         """
         from tracekit.transforms.strip import strip
 
-        trace = self.drop(*([drop] if isinstance(drop, str) else drop))
+        trace = self.drop(drop)
         with self._pool(progress) as pool:
             return self._derive(strip(trace._recording, pool))
 
-    def drop(self, *parts: str) -> Trace:
+    def drop(self, *parts: Names) -> Trace:
         """The trace without parts such as "kallsyms", "hostname" or "option:9"."""
         from tracekit.transforms.strip import drop
 
-        return self._derive(drop(self._recording, parts))
+        names = [name for part in parts for name in ([part] if isinstance(part, str) else part)]
+        return self._derive(drop(self._recording, names))
 
     def rename(self, names: Mapping[str, str]) -> Trace:
         """The trace with buffers renamed from each key to its value. Either may be "top"."""
@@ -328,7 +269,7 @@ class Trace:
 
         `progress` is called with the bytes of input done and in all.
         """
-        return _save([self], [os.fspath(path)], force, threads, progress)
+        return _save([self], [path_text(path)], force, threads, progress)
 
     def info(self) -> dict[str, Any]:
         """What `tracekit info --json` prints."""
@@ -448,8 +389,8 @@ class Trace:
         """Write a folder of Parquet files or a Perfetto trace; by default, as the suffix says."""
         from tracekit.export.targets import export
 
-        name = os.fspath(path)
-        with Pool(self._origin.threads, progress, spool_directory(path)) as pool:
+        name = path_text(path)
+        with Pool(self._origin.threads, progress, spool_directory(name)) as pool:
             return Saved([name], *export(self._recording, name, to, force, pool))
 
     def _pool(self, progress: Progress | None = None) -> Pool:
@@ -485,7 +426,7 @@ class Pieces(Lazy[Trace]):
         """Write STEM.0001 and so on: all of them, or none."""
         from tracekit.transforms.split import piece_paths
 
-        paths = piece_paths(os.fspath(stem), len(self), force)
+        paths = piece_paths(path_text(stem), len(self), force)
         saved = _save(self, paths, force, threads, progress)
         return saved._replace(notes=self._notes + saved.notes)
 

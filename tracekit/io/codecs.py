@@ -1,6 +1,7 @@
 """zstd, zlib and lz4, behind one face. Each releases the GIL and is safe to share by threads."""
 
 import threading
+from contextlib import suppress
 from typing import Any, ClassVar
 
 from tracekit.errors import UsageError
@@ -85,11 +86,21 @@ class Zstd(Codec):
         return frame
 
     def _inflate(self, data: Data, size: int) -> bytes:
+        context = self._context("inflate")
+        # One whole frame is the usual case. This call allocates what the frame's header says.
+        with suppress(self._zstd.ZstdError):
+            if size and self._zstd.frame_content_size(data) == size:
+                return bytes(context.decompress(data, allow_extra_data=False))
         try:
-            reader = self._context("inflate").stream_reader(
-                data, read_size=len(data) or 1, read_across_frames=True
-            )
-            plain: bytes = reader.read(size + 1)
+            reader = context.stream_reader(data, read_size=len(data) or 1, read_across_frames=True)
+            plain = bytes(reader.read(size + 1))
+            # That reader bounds its output, but does not mind a last frame that is cut short.
+            while data and len(plain) == size:
+                frame = context.decompressobj()
+                frame.decompress(data)
+                if not frame.eof:
+                    raise CodecError("it is cut short, or stray bytes follow it")
+                data = frame.unused_data
         except self._zstd.ZstdError as error:
             raise CodecError(str(error)) from None
         return plain

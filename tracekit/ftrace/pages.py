@@ -39,6 +39,17 @@ class PageFormat(NamedTuple):
     def largest_payload(self) -> int:
         return self.size - self.header_size - 8
 
+    def describe(self) -> bytes:
+        """The text of header_page."""
+        fields = [
+            ("u64 timestamp", 0, 8, 0),
+            ("local_t commit", 8, self.long_size, 1),
+            ("int overwrite", 8, 1, 1),
+            ("char data", self.header_size, self.size - self.header_size, 1),
+        ]
+        line = "\tfield: {};\toffset:{};\tsize:{};\tsigned:{};\n"
+        return "".join(line.format(*field) for field in fields).encode()
+
     def base_time(self, pages: bytes, at: int = 0) -> int:
         return int.from_bytes(pages[at : at + 8], "big" if self.big_endian else "little")
 

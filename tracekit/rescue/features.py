@@ -14,7 +14,7 @@ from tracekit.ftrace.catalog import FtraceCatalog
 from tracekit.ftrace.layout import MAGIC, Part
 from tracekit.ftrace.tracing import TracingData
 from tracekit.io.source import Source
-from tracekit.io.structs import Cursor, decode, encode
+from tracekit.io.structs import Cursor, decode
 from tracekit.model.blocks import Extent
 from tracekit.model.times import Timescale
 from tracekit.perfdata.catalog import recorded_names, tracing_data
@@ -126,9 +126,8 @@ def _vetted(perf: PerfData, bit: int, findings: Findings) -> PerfData:
 def _with_tracing(perf: PerfData, tracing: TracingData) -> PerfData:
     if Part.HEADERS not in tracing.parts:
         # perf has no use for them, but refuses empty ones.
-        page = f"\tfield: local_t commit;\toffset:8;\tsize:{tracing.long_size};\tsigned:1;\n"
-        text = "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n" + page
-        tracing = tracing.replace(Part.HEADERS, {"page": encode(text), "event": b"#\n"})
+        page = tracing.page_format().describe()
+        tracing = tracing.replace(Part.HEADERS, {"page": page, "event": b"#\n"})
     blob = tracing.preamble("0.6") + b"".join(map(tracing.exact, Part))
     return perf.with_feature(Feature.TRACING_DATA, blob)
 

@@ -11,12 +11,25 @@ from typing import Any
 from tracekit.errors import FormatError, UnsupportedError
 from tracekit.ftrace.formats import identify
 from tracekit.ftrace.layout import Part
+from tracekit.ftrace.pages import PageFormat
 from tracekit.ftrace.tracing import TracingData
 from tracekit.io.structs import encode
 from tracekit.rescue.findings import Findings
 
 FORMATS = {Part.FTRACE_FORMATS, Part.EVENT_FORMATS}
 STAND_IN = b'"format lost"'  # the print format of one that stands in for a lost one
+# As much of header_page as the real tools need to parse. The types vary between kernels.
+_FIELD = rb"(?:\s*field: *\w+ %s;\s*offset:%s;\s*size:%s;(?:\s*signed:\d;)?\n)"
+_HEADER_PAGE = b"".join(
+    (
+        _FIELD % (b"timestamp", b"0", b"8"),
+        _FIELD % (b"commit", b"8", b"%d"),
+        _FIELD % (b"overwrite", rb"\d+", rb"\d+") + b"?",
+        _FIELD % (b"data", b"%d", rb"\d+"),
+    )
+)
+# The real tools find every event's id and pid by the common fields of any one format.
+_STRAY_COMMON = re.compile(rb" common_(?:type;\s*offset:[^0]|\w+;\s*offset:[0-9]{3})")
 _STAND_IN_FORMAT = """\
 name: {name}
 ID: {kind}
@@ -38,13 +51,12 @@ def vetted(tracing: TracingData, findings: Findings) -> tuple[TracingData, set[P
     for part, block in list(tracing.parts.items()):
         try:
             contents = tracing.read(part)
-            if part == Part.HEADERS:
-                tracing.page_format()
+            form = tracing.page_format() if part == Part.HEADERS else None
         except FormatError as error:
             findings.fault(error)
             contents = kept = None
         else:
-            kept = _legible(part, contents)
+            kept = _legible_headers(contents, form) if form else _legible(part, contents)
             if kept == contents:
                 continue
             findings.fault(block.error(0, f"the {part.label}: some of the text is garbled"))
@@ -54,11 +66,16 @@ def vetted(tracing: TracingData, findings: Findings) -> tuple[TracingData, set[P
     return tracing, damaged
 
 
+def _legible_headers(contents: Any, form: PageFormat) -> Any:
+    """All that header_page says follows from the size of commit, so it can be written anew."""
+    if form.old or re.match(_HEADER_PAGE % (form.long_size, form.header_size), contents.page):
+        return contents
+    return {"page": form.describe(), "event": contents.event}
+
+
 def _legible(part: Part, contents: Any) -> Any:
-    if part == Part.HEADERS:
-        return contents if _is_text(contents.page) else None
     if part == Part.FTRACE_FORMATS:
-        return [text for text in contents if identify(text) and _is_text(text)]
+        return [t for t in contents if identify(t) and _is_text(t) and not _STRAY_COMMON.search(t)]
     if part == Part.EVENT_FORMATS:
         kept = [(each, _legible(Part.FTRACE_FORMATS, each.formats)) for each in contents]
         return [

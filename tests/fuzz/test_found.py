@@ -1,0 +1,99 @@
+"""Each fault that the fuzzer has found, with the outcome that is right."""
+
+import struct
+
+import pytest
+import zstandard
+
+import tracekit
+from tracekit.io.codecs import CODECS, CodecError
+from tracekit.state import index
+from tracekit.tracedat.layout import Id
+
+from support.judges import report
+
+
+def ticks(**machine):
+    builder = tracekit.TraceBuilder(**machine).format("demo:tick", {"n": "u32"})
+    return builder.event(1000, "tick", {"n": 1}, pid=7).event(2000, "tick", {"n": 2}, pid=7)
+
+
+def repaired(folder, old, new, builder=None):
+    """The report on a file with one change, and the repaired file, which must be sound."""
+    path, out = folder / "in.dat", folder / "out.dat"
+    (builder or ticks()).build().save(path)
+    assert old in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(old, new, 1))
+    found = tracekit.repair(path, out).report
+    assert tracekit.check(out).ok
+    return found, out
+
+
+@pytest.mark.parametrize("name", CODECS)
+@pytest.mark.parametrize("change", [-4, -1, 1, 4])
+def test_a_chunk_must_end_where_its_frame_does(name, change):
+    """trace-cmd refuses such a chunk, so one that passed would be moved into a repaired file."""
+    codec, plain = CODECS[name](), b"pages" * 100
+    frame = codec.compress(plain)
+    with pytest.raises(CodecError):
+        codec.decompress((frame + codec.magic * 4)[: len(frame) + change], len(plain))
+
+
+def test_a_zstd_chunk_may_hold_several_frames_or_omit_its_size():
+    unsized = zstandard.ZstdCompressor(write_content_size=False).compress
+    codec = CODECS["zstd"]()
+    assert codec.decompress(unsized(b"one"), 3) == b"one"
+    assert codec.decompress(unsized(b"one") + codec.compress(b"two"), 6) == b"onetwo"
+    with pytest.raises(CodecError, match="gives more"):
+        codec.decompress(unsized(bytes(1 << 20)), 3)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(b"timestamp;\toffset", b"timestamp;\toffsft"), (b"data;\toffset:16", b"data;\toffset:96")],
+)
+def test_a_garbled_header_page_is_written_anew(tmp_path, old, new):
+    found, out = repaired(tmp_path, old, new)
+    assert [p.cause for p in found.problems] == ["the headers: some of the text is garbled"]
+    assert not tracekit.diff(out, ticks().build())
+    assert sum("tick:" in line for line in report(out)) == 2
+
+
+def test_a_format_that_moves_a_common_field_is_replaced(tmp_path):
+    old, new = (
+        b"common_type;\toffset:0;\tsize:2;\tsigned:0;",
+        b"common_type;\toffset:9999999999;\tsize:2;\t",
+    )
+    found, out = repaired(tmp_path, old, new)
+    assert (len(found.problems), found.events) == (1, 2)
+    assert sum("id_" in line for line in report(out)) == 2
+
+
+def test_repair_can_read_the_private_option_that_it_writes(tmp_path):
+    """A CPU count of the wrong size has to be carried there."""
+    _, out = repaired(
+        tmp_path,
+        struct.pack("<HI", 999, 8),
+        struct.pack("<HI", Id.CPUCOUNT, 8),
+        ticks().option(999, bytes(8)),
+    )
+    assert "option:8" in tracekit.repair(out, tmp_path / "again.dat").saved.notes[0]
+
+
+def test_an_index_that_points_inside_a_page_gives_the_same_state(tmp_path, monkeypatch):
+    path = tmp_path / "in.dat"
+    tracekit.TraceBuilder(cpus=2).workload(events=600, seed=1).build().save(path)
+    with tracekit.open(path) as trace:
+        time = list(trace.events())[500].time
+        expected = trace.state_at(time)
+        trace.index(every_events=200)
+    read = index.read_checkpoint
+
+    def shifted(*args):
+        start = read(*args)
+        moved = [p._replace(place=(*p.place[:2], p.place[2] + 1)) for p in start.positions]
+        return start._replace(positions=moved)
+
+    monkeypatch.setattr(index, "read_checkpoint", shifted)
+    with tracekit.open(path) as trace:
+        assert trace.state_at(time) == expected

@@ -28,11 +28,9 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the number of the first")
     parser.add_argument("--seed", type=int, default=0, help="another seed gives other cases")
     parser.add_argument(
-        "--judge-every",
-        type=int,
-        default=10,
-        metavar="N",
-        help="have trace-cmd or perf read one repaired file in N (%(default)s); 0 for none",
+        "--judge-all",
+        action="store_true",
+        help="have trace-cmd or perf read every repaired file, whatever was garbled",
     )
     parser.add_argument(
         "--folder", type=Path, default=ROOT / "build" / "fuzz", help="for seeds and faults"
@@ -53,9 +51,7 @@ def main():
     numbers = range(args.first, args.first + args.cases)
     loaded = tuple(seeds.load(folder / "seeds"))
     faults = runner.run(
-        runner.Plan(
-            loaded, turns, args.seed, numbers, args.judge_every, folder / "faults", sanitized
-        )
+        runner.Plan(loaded, turns, args.seed, numbers, args.judge_all, folder / "faults", sanitized)
     )
     for kind, count in faults.most_common():
         print(f"{count:6}  {kind}")

@@ -31,7 +31,7 @@ class Plan(NamedTuple):
     targets: list  # case n goes to the next of these, round and round
     seed: int
     numbers: range
-    judge_every: int
+    judge_all: bool
     faults: Path  # gets a folder for each case that is kept
     sanitized: bool = False  # AddressSanitizer is slower, and caps memory itself
 
@@ -94,12 +94,11 @@ def _confine(plan, log):
 
 
 def _attempt(plan, number, kinds, work):
-    judge = plan.judge_every and random.Random(number).randrange(plan.judge_every) == 0
     line = ""
     try:
-        for command in trial.run(
-            plan.case(number), judge, trial.SECONDS * (1 + 3 * plan.sanitized)
-        ):
+        case = plan.case(number)
+        seconds = trial.SECONDS * (1 + 3 * plan.sanitized)
+        for command in trial.run(case, plan.judge_all or case.judged, seconds):
             line = f"tracekit {shlex.join(command)}\n"
             os.ftruncate(2, 0)
             os.write(2, line.encode(errors="replace"))

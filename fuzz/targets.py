@@ -69,7 +69,7 @@ split in out --by instance"""
 _PERF = """convert in out --to perf.pipe
 convert in out --to trace.dat
 convert in out --compression zstd
-manicure -i in -o out -s 0 -b 0 -e 1000000"""
+manicure -i in -o out -s 0 -b 0 -e 100000000000"""
 COMMANDS = {
     is_perf: [shlex.split(line) for line in f"{_ANY}\n{more}".splitlines()]
     for is_perf, more in ((False, _DAT), (True, _PERF))
@@ -89,6 +89,7 @@ _WRAPPERS += [lambda data: lzma.compress(data, preset=0)]
 class Case(NamedTuple):
     files: dict[str, bytes]
     commands: list[list[str]]
+    judged: bool = False  # whether the real tool must read what `repair` writes
 
 
 def _case(rng, seed, data, names=None):
@@ -114,8 +115,8 @@ def cuts(seeds, rng, number):
     places = boundaries(seeds)
     seed, at = places[(number - number // 4) % len(places)]
     data = seed.data[: rng.randrange(len(seed.data)) if number % 4 == 3 else at]
-    files, commands = _case(rng, seed, data)
-    return Case(files, [["repair", "in", "out"], *commands])
+    case = _case(rng, seed, data)
+    return Case(case.files, [["repair", "in", "out"], *case.commands], rng.random() < 0.2)
 
 
 def tracedat(seeds, rng, _):
@@ -138,7 +139,7 @@ def pages(seeds, rng, _):
     new = mutate.binary(rng, old, [(0, 8), (8, 4), (12, 4), (16, 4)], seed.order)
     changed = chosen._replace(blocks=lambda _: [Memory(new[: len(old)].ljust(len(old), b"\0"))])
     recording = seed.recording.map_streams(lambda _, __, s: changed if s is chosen else s)
-    return _case(rng, seed, saved(recording))
+    return _case(rng, seed, saved(recording))._replace(judged=True)
 
 
 def formats(seeds, rng, _):
@@ -165,8 +166,8 @@ def formats(seeds, rng, _):
 
 def repairs(seeds, rng, number):
     """Any of those four through `repair`, so that the real tools see enough of its work."""
-    files, _ = rng.choice((tracedat, perfdata, perfdata, pages, formats))(seeds, rng, number)
-    return Case(files, [["repair", "in", "out"]])
+    case = rng.choice((tracedat, perfdata, perfdata, pages, formats))(seeds, rng, number)
+    return case._replace(commands=[["repair", "in", "out"]])
 
 
 def printk(seeds, rng, _):

@@ -7,17 +7,16 @@ import io
 import os
 import shutil
 import signal
-from argparse import ArgumentParser
 from contextlib import redirect_stderr, redirect_stdout
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 
 import tracekit
-from tracekit.cli.main import command_parser
+from tracekit.cli.commands import command_parser, load
+from tracekit.cli.main import _advice
 
 from support.judges import trace_cmd
-from support.perf import perf
+from support.perf import script
 
 SECONDS = 10  # of CPU time, so that a busy machine finds the same faults
 
@@ -26,9 +25,7 @@ class FaultError(Exception):
     pass
 
 
-@cache
-def _parser(name):
-    return command_parser(name, ArgumentParser)
+_parser = cache(command_parser)
 
 
 def run(case, judge=False, seconds=SECONDS):
@@ -56,14 +53,13 @@ def works(command):
             args = _parser(name).parse_intermixed_args(
                 [*words, *["--threads=1"] * (name != "build")]
             )
-            import_module(f"tracekit.cli.{name}").run(args)
+            load(name).run(args)
         except SystemExit:  # argparse has refused a value
             return False
         except tracekit.TraceError as error:
-            if isinstance(error, tracekit.OutputError) or isinstance(
-                error.__context__, MemoryError
-            ):
+            if isinstance(error, tracekit.OutputError):
                 raise  # a small input has used up the room that it was given
+            _advice(error, name)
             return False
     return True
 
@@ -78,7 +74,7 @@ def _require_sound(path, judge):
 
 def _is_read(path, form):
     if form.startswith("perf"):
-        return perf("report", "-D", "-f", "--symfs", "/nonexistent", "-i", path) is not None
+        return script(path) is not None
     try:
         trace_cmd("report", "-N", "-R", "-i", path)
     except AssertionError:

@@ -7,10 +7,12 @@ import zstandard
 
 import tracekit
 from tracekit.io.codecs import CODECS, CodecError
+from tracekit.perfdata.layout import Record, Sample, record
 from tracekit.state import index
 from tracekit.tracedat.layout import Id
 
 from support.judges import report
+from support.perf import TIMED, sample, script, toy
 
 
 def ticks(**machine):
@@ -97,3 +99,21 @@ def test_an_index_that_points_inside_a_page_gives_the_same_state(tmp_path, monke
     monkeypatch.setattr(index, "read_checkpoint", shifted)
     with tracekit.open(path) as trace:
         assert trace.state_at(time) == expected
+
+
+@pytest.mark.parametrize("kind", [Record.ID_INDEX, Record.EVENT_UPDATE, Record.COMM])
+def test_a_record_that_names_a_strange_id_is_left_out(tmp_path, kind):
+    """perf would stop there, and show no sample after it."""
+    path, out = tmp_path / "in.data", tmp_path / "out.data"
+    bodies = {
+        Record.ID_INDEX: struct.pack("<5Q", 1, 99, 0, 0, 0),
+        Record.EVENT_UPDATE: struct.pack("<2Q8s", 2, 99, b"name"),
+        Record.COMM: struct.pack("<ii8siiQQ", 1, 1, b"name", 1, 1, 15, 99),
+    }
+    records = [sample(10, 1, 5), record("little", kind, bodies[kind]), sample(20, 1, 6)]
+    tracekit.Trace(toy([records], TIMED | Sample.ID, ids=((5,), (6,)))).save(path)
+    assert script(path, "-F", "tid,time") is None
+    (problem,) = tracekit.repair(path, out).report.problems
+    assert problem.cause == f"a record of type {kind.name} names an id of none of the events"
+    assert tracekit.check(out).ok
+    assert len(script(out, "-F", "tid,time")) == 2

@@ -29,6 +29,7 @@ from tracekit.rescue.features import foreign
 from tracekit.rescue.findings import Findings, Problem, problem
 from tracekit.rescue.scrutiny import Tally, tally
 from tracekit.rescue.stored import Hole
+from tracekit.rescue.strays import Strays
 
 _TYPES = (*range(1, 32), *range(64, 96), *SIMPLEPERF_RECORDS)  # with room for a newer perf's
 _BODIES = {
@@ -54,6 +55,7 @@ class Records:
         self._findings = findings
         self._walker = Walker(perf.attrs, big)
         self._samples = Samples(perf.attrs, big)
+        self._strays = Strays(perf, findings)
         self._least = column("I", _TYPES[-1] + 1, _NEVER)
         for kind in _TYPES:
             self._least[kind] = 8 + _BODIES.get(kind, 0)
@@ -81,7 +83,7 @@ class Records:
             findings.events += found.samples
             findings.marks += found.marks
             last = found.last or last
-            yield run
+            yield self._strays.without(run, found.strays)
         if gap:
             findings.problems.append(gap)
 
@@ -229,7 +231,7 @@ class Records:
             size = int.from_bytes(run.data[8:16], self._perf.byte_order)
             if 16 + size > run.size:
                 raise run.error(0, f"a compressed record of {run.size} bytes claims to hold {size}")
-        return found
+        return found._replace(strays=self._strays.find(table))
 
     def _next_record(self, stretch: Extent, start: int) -> int:
         source, end = stretch.source, stretch.offset + stretch.size

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 LOST = cython.declare(cython.uint, batches.LOST)
 SAMPLE = cython.declare(cython.uint, Record.SAMPLE)
+FIRST_USER = cython.declare(cython.uint, Record.ATTR)
 LOST_RECORD = cython.declare(cython.uint, Record.LOST)
 
 
@@ -81,6 +82,20 @@ class Tally(NamedTuple):
     marks: int
     first: int  # the time of the first sample that has one; 0 if none has
     last: int
+    strays: tuple[tuple[int, int, int], ...] = ()  # as `Strays.find` gives them
+
+
+def ownerless_rows(table: Table) -> list[int]:
+    """The kernel's records that the walk gave to no event."""
+    kind: cython.p_uint = u32s(table.type)
+    attr: cython.p_int = i32s(table.attr)
+    rows: cython.Py_ssize_t = table.rows
+    row: cython.Py_ssize_t
+    found = []
+    for row in range(rows):
+        if attr[row] < 0 and kind[row] < FIRST_USER:
+            found.append(row)
+    return found
 
 
 def tally(table: Table, spots: array[int], least: array[int], slack: cython.uint) -> Tally:

@@ -44,6 +44,8 @@ def main():
     random.Random(0).shuffle(turns)
     # The judges run as they are.
     sanitized = "asan" in os.environ.pop("LD_PRELOAD", "")
+    if sanitized and not COMPILED:
+        sys.exit("scripts/fuzz: the loops could not be compiled with AddressSanitizer")
     # Arrow's own allocator reserves more than the cap.
     os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
     folder = args.folder.resolve()

@@ -44,6 +44,19 @@ class Letters(NamedTuple):
         return "|".join(letter for bit, letter in self.by_bit.items() if bits & bit) or "R"
 
 
+def listed_in(print_format: str) -> dict[int, str]:
+    """By bit, the letters that a switch's format lists."""
+    entries = {int(n, 16 if "x" in n else 10): name for n, name in re.findall(_ENTRY, print_format)}
+    return {bit: name for bit, name in entries.items() if bit.bit_count() == 1}
+
+
+def preempted_in(print_format: str) -> int | None:
+    """The bit that a switch's format prints as "+": a number, or else the one above its letters."""
+    if found := re.search(r'& \(?(0x[0-9a-fA-F]{1,8}|[0-9]{1,9})\)? \? "\+"', print_format):
+        return int(found[1], 16 if "x" in found[1] else 10)
+    return 2 * max(listed_in(print_format), default=0) if '"+"' in print_format else None
+
+
 def letters_of(
     switch: Format | None, release: str, first_switches: Callable[[], Iterable[tuple[int, int]]]
 ) -> Letters:
@@ -51,14 +64,10 @@ def letters_of(
     text = switch.print_format if switch else ""
     found = re.search(r"(?:^| )([0-9]{1,3})\.([0-9]{1,3})(?:\.([0-9]{1,4}))?", release)
     version = tuple(map(int, found.groups("0"))) if found else None
-    entries = {int(n, 16 if "x" in n else 10): name for n, name in re.findall(_ENTRY, text)}
-    by_bit = {bit: name for bit, name in entries.items() if bit.bit_count() == 1}
-    by_bit = by_bit or (_EARLY if version and version < (4, 14) else _TODAY)
+    by_bit = listed_in(text) or (_EARLY if version and version < (4, 14) else _TODAY)
     if by_bit.get(0x80) != "I":
         return Letters(by_bit)
-    if re.search(r'& \(?(0x0*1000|4096)\)? \? "\+"', text) or (
-        version and (4, 14) <= version < (4, 14, 102)
-    ):
+    if preempted_in(text) == 0x1000 or (version and (4, 14) <= version < (4, 14, 102)):
         return Letters(by_bit, Coding.NUMBERED)
     suspect = version is not None and (4, 15) <= version < (4, 19, 9)
     if suspect or (not version and "{ 0x01," in text):

@@ -191,6 +191,14 @@ def test_a_gap_is_known_to_the_piece_where_it_begins():
         assert piece.state_at(time) == trace.state_at(time)
 
 
+def test_a_missing_switch_is_known_to_the_piece_where_it_may_lie():
+    scene = Scene().switch(100, 0, 10).switch(150, 0, 20, cpu=1).switch(2500, 30, 0)
+    trace = scene.build()
+    assert [cpu["pid"] for cpu in trace.state_at(500)["cpus"]] == [None, 20]
+    for piece in (trace.split(1000, keep_state=True)[0], trace.trim(120, 600, keep_state=True)):
+        assert piece.state_at(500) == trace.state_at(500)
+
+
 def test_splitting_replays_once(monkeypatch):
     started = []
     real = streams.streams

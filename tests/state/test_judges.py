@@ -2,6 +2,7 @@
 
 import random
 import re
+from collections import Counter
 
 import pytest
 
@@ -46,6 +47,37 @@ def test_running_tasks_are_those_of_the_report(name, tmp_path):
 def test_running_tasks_of_a_workload(tmp_path):
     Scene(cpus=4).workload(events=20_000 if COMPILED else 2000).build().save(tmp_path / "t.dat")
     check_switches(tmp_path / "t.dat", tmp_path)
+
+
+def test_a_filter_leaves_no_wrong_task_on_a_cpu():
+    trace = Scene(cpus=2).workload(events=10_000 if COMPILED else 2000).build()
+    switches = [event for event in trace.events() if event.name == "sched_switch"]
+    pid = Counter(event.pid for event in switches if event.pid).most_common(1)[0][0]
+    own = [event for event in switches if event.pid == pid]
+    # After a CPU's last event, nothing can prove that a switch is missing.
+    end = min({event.cpu: event.time for event in own}.values())
+    times = sorted(random.Random(0).sample(range(own[0].time, end), 60))
+    told = [
+        (cpu["pid"], true["pid"])
+        for state, whole in zip(
+            replayed(trace.filter(tids=pid), times), replayed(trace, times), strict=True
+        )
+        for cpu, true in zip(state["cpus"], whole["cpus"], strict=True)
+    ]
+    assert [pair for pair in told if pair[0] not in (None, pair[1])] == []
+
+
+@pytest.mark.parametrize("name", ["x86_64-sched-record", "x86_64-multi-event"])
+def test_running_tasks_are_those_of_perf_script(name):
+    path = perf_file(name)
+    text = perf("script", "--ns", "-G", "-i", path)
+    lines = re.findall(r"\[(\d+)\] +(\d+)\.(\d+): +sched:sched_switch: .* next_pid=(\d+)", text)
+    switches = [(int(whole + part), int(cpu), int(pid)) for cpu, whole, part, pid in lines]
+    chosen = sorted(random.Random(0).sample(switches, 30))
+    with tracekit.open(path) as trace:
+        states = replayed(trace, [time + 1 for time, _, _ in chosen])
+    for (_, cpu, pid), state in zip(chosen, states, strict=True):
+        assert state["cpus"][cpu]["pid"] == pid
 
 
 def test_run_times_are_those_of_perf_sched_timehist():

@@ -79,7 +79,7 @@ def test_exec_from_a_thread_takes_over_the_leaders_pid(witnessed):
         scene.does(390, 10, "task_rename", 1, pid=10, newcomm="fresh")
     scene.does(400, 10, "sched_process_exec", 1, pid=10, old_pid=11)
     trace = scene.does(500, 0, "sched_process_free", pid=10).build()
-    assert running(trace, 500) == [0, 10]
+    assert [running(trace, time) for time in (350, 500)] == [[0, 11], [0, 10]]
     assert task(trace, 500, 11, "status") is None
     assert task(trace, 500, 10, "tgid", "created", "since", "cpu_time") == (10, 110, 200, 300)
     assert modes(trace, 500, 10)[-1] == ("syscall", 59, 210)
@@ -129,7 +129,7 @@ def test_instances_add_up_and_their_copies_count_once():
     scene = Scene().instance("a").instance("b").switch(100, 0, 10).switch(101, 0, 10, instance="a")
     scene.does(110, 10, "sys_enter", 0, "b", id=3)
     trace = scene.switch(200, 10, 20).switch(201, 10, 20, instance="a").build()
-    assert running(trace, 201) == [20, None]
+    assert [running(trace, time) for time in (100, 200, 201)] == [[10, None], *[[20, None]] * 2]
     assert task(trace, 201, 10, "status", "since", "cpu_time") == ("blocked", 200, 100)
     assert modes(trace, 201, 10)[-1] == ("syscall", 3, 110)
 
@@ -147,9 +147,22 @@ def test_lost_events_void_their_cpu_and_whatever_could_have_run_there():
 def test_an_event_of_another_task_proves_that_switches_are_missing():
     scene = Scene().switch(50, 0, 30).switch(100, 30, 10).marker(150, "here", 0, 10)
     trace = scene.marker(200, "not ten", 0, 20).switch(300, 20, 10).switch(400, 10, 0).build()
-    assert [running(trace, time)[0] for time in (199, 200, 201, 300)] == [10, 20, None, 10]
+    shown = [running(trace, time)[0] for time in (149, 150, 151, 200, 201, 300)]
+    assert shown == [10, 10, None, 20, None, 10]
+    assert [task(trace, time, 30, "status") for time in (150, 151)] == ["blocked", "unknown"]
+    assert task(trace, 199, 10, "status", "cpu_time") == ("unknown", 50)
     assert task(trace, 250, 10, "status", "cpu_time") == ("unknown", 50)
     assert task(trace, 250, 20, "status") == task(trace, 250, 30, "status") == "unknown"
+
+
+def test_where_switches_keep_missing_a_task_that_left_unseen_is_not_believed():
+    scene = Scene(cpus=1)
+    for time, before in ((100, 0), (200, 20), (300, 30), (400, 0)):  # only those of task 10
+        scene.switch(time, before, 10).switch(time + 50, 10, 0)
+    assert [running(scene.build(), time)[0] for time in (320, 370, 420, 470)] == [10, None] * 2
+    for time in range(500, 1500):
+        scene.switch(time * 10, 0, 10).switch(time * 10 + 5, 10, 0)
+    assert running(scene.build(), 14_997) == [0]
 
 
 def test_a_task_that_turns_up_elsewhere_has_left_its_cpu():
@@ -205,6 +218,12 @@ def test_a_choice_narrows_both_tables():
     assert chosen(pids="10") == ([0], [10])
     assert chosen(comms="t[wh]*") == ([1], [20, 30])
     assert chosen(cpus=0, comms="twenty") == ([], [])
+
+
+def test_a_choice_of_cpus_passes_over_tasks_that_have_not_run():
+    trace = Scene().switch(100, 0, 10).does(110, 10, "sched_waking", pid=20).build()
+    assert [each["pid"] for each in trace.state_at(110, cpus=0)["tasks"]] == [10]
+    assert "nothing matches the selection" in trace.state_at(110, cpus=9).notes[0]
 
 
 def test_a_trace_without_the_scheduler_names_what_to_record():

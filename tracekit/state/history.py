@@ -18,11 +18,12 @@ from tracekit.model.selection import Selection
 from tracekit.model.times import LAST_TIME, Time
 from tracekit.model.window import Window
 from tracekit.state import index
+from tracekit.state.ahead import Sign, by_cpu, doubted, signs_in
 from tracekit.state.answer import Entry, Reader, State
 from tracekit.state.kept import Gap, Kept, kept_in, with_kept
 from tracekit.state.player import Player
 from tracekit.state.replay import Replay
-from tracekit.state.tables import NONE, Checkpoint, Cpu, Snapshot, Task, World
+from tracekit.state.tables import IDLE, NONE, Checkpoint, Cpu, Snapshot, Task, World
 from tracekit.tracedat import batches
 from tracekit.tracedat.model import TraceDat
 
@@ -57,8 +58,15 @@ class History:
             self.notes.append(f"the trace ends at {scale.show(until)}; this is its last state")
         elif not state.world[World.EVENTS] and not state.tasks and time < first():
             self.notes.append(f"the trace starts at {scale.show(first())}; +0 is that time")
+        state = doubted(state, self._signs(time))
         reader = Reader(state, self._player.letters, until, self._saved_names)
         found = State(time=time, **_narrowed(reader, selection))
+        if not found["cpus"] and not found["tasks"]:
+            known = sum(key < IDLE for key in reader.rows)
+            self.notes.append(
+                f"nothing matches the selection; the trace has CPUs 0 to "
+                f"{len(state.each_cpu()) - 1}, and at this time knows of {known:,} tasks"
+            )
         found.notes = self.notes
         return found
 
@@ -69,7 +77,9 @@ class History:
         """`piece`, which is this recording cut to `window`, with the state before its start."""
         _trace_dat(self._recording)
         state, _ = self._snapshot(max(window.start - 1, self._earliest))
-        kept = Kept(state, min(window.end, self._end()), self._player.gaps)
+        end = self._end()
+        signs = self._signs(window.end) if window.end < end else self._kept_signs()
+        kept = Kept(state, min(window.end, end), self._player.gaps, signs)
         return with_kept(_trace_dat(piece), kept, self._saved_names())
 
     def keep_in_pieces(self, pieces: Sequence[Recording]) -> list[Recording]:
@@ -82,16 +92,19 @@ class History:
         state, _ = self._snapshot(self._earliest)
         for number, piece in enumerate(pieces, 1):
             last = max(containers.last_time(piece, self._pool) or 0, state.time)
-            following, _ = self._snapshot(last)
             later = pieces[number] if number < len(pieces) else None
             first = later and containers.first_time(later, self._pool)
+            # The later piece may hold events of this one's last time.
+            signs = self._signs(max(last - (first == last), state.time))
+            following, _ = self._snapshot(last)
             until = max(first - 1 if first else self._end(), last)
             gaps = [
                 Gap(number, cpu[Cpu.BLIND_FROM], cpu[Cpu.BLIND])
                 for number, cpu in enumerate(self._snapshot(until)[0].each_cpu())
                 if cpu[Cpu.BLIND_FROM] > state.time and cpu[Cpu.BLIND] >= last
             ]
-            done.append(with_kept(_trace_dat(piece), Kept(state, until, gaps), self._saved_names()))
+            kept = Kept(state, until, gaps, signs)
+            done.append(with_kept(_trace_dat(piece), kept, self._saved_names()))
             state = following
         return done
 
@@ -99,14 +112,27 @@ class History:
         last = containers.last_time(self._recording, self._pool) or 0
         return max(last, self._kept.until if self._kept else 0)
 
+    def _kept_signs(self) -> Sequence[Sign]:
+        return self._kept.signs if self._kept else ()
+
+    def _signs(self, time: int) -> list[Sign]:
+        """The first signs of each CPU after `time`."""
+        each = 1 if isinstance(self._recording, TraceDat) else self._player.cpus
+        own = signs_in(self._replayed(time).ahead(), self._player.catalog, each)
+        return [sign for signs in by_cpu([*own, *self._kept_signs()]).values() for sign in signs]
+
+    def _replayed(self, time: int) -> Replay:
+        if self._replay is None or time < self._reached:
+            self._replay = self._indexed(time) or self._player.replay(self._start)
+        self._reached = time
+        self._replay.run(time, NONE)
+        return self._replay
+
     def _snapshot(self, time: int) -> tuple[Snapshot, int]:
         """The state at `time`, and the time up to which the recording vouches for it."""
         if time < self._earliest:
             return self._player.blank()._replace(time=time), time
-        if self._replay is None or time < self._reached:
-            self._replay = self._indexed(time) or self._player.replay(self._start)
-        replay, self._reached = self._replay, time
-        replay.run(time, NONE)
+        replay = self._replayed(time)
         state = replay.snapshot(time)
         end = max(state.world[World.NOW], self._kept.until if self._kept else 0)
         until = min(time, end) if replay.ended() else time
@@ -166,7 +192,9 @@ def _narrowed(reader: Reader, selection: Selection) -> dict[str, list[Entry]]:
     cpus, tasks = list(reader.cpus()), list(reader.tasks())
     if selection.cpus:
         cpus = [cpu for cpu in cpus if cpu["cpu"] in selection.cpus]
-        tasks = [task for task in tasks if task["cpu"] in selection.cpus]
+        tasks = [
+            task for task in tasks if task["cpu"] is not None and task["cpu"] in selection.cpus
+        ]
     if selection.names_tasks:
         from tracekit.events.patterns import comm_test
         from tracekit.io.structs import encode

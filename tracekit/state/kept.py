@@ -7,6 +7,7 @@ from tracekit.errors import FormatError
 from tracekit.io.codecs import Lz4
 from tracekit.io.structs import Cursor
 from tracekit.state import layout
+from tracekit.state.ahead import Sign
 from tracekit.state.layout import KEPT, OPTION, VERSION
 from tracekit.state.tables import MODEL, STRING_WORDS, Flag, Snapshot, Task, World
 from tracekit.tracedat.layout import Id
@@ -23,6 +24,7 @@ class Kept(NamedTuple):
     state: Snapshot
     until: int  # the recording is known to have gone on until this time
     gaps: Sequence[Gap]  # those that begin in the piece, but whose marks lie after it
+    signs: Sequence[Sign]  # of the events that follow the piece
 
 
 def kept_in(trace: TraceDat) -> Kept | None:
@@ -36,12 +38,15 @@ def kept_in(trace: TraceDat) -> Kept | None:
     state, found = layout.parse_state(KEPT, plain, trace.name, 0)
     state.world[World.EVENTS] = 0
     state.world[World.SCHEDULED] = 1  # the piece may have no proof of its own
-    return Kept(state, found.until, [Gap(gap.cpu, gap.start, gap.end) for gap in found.gaps])
+    gaps = [Gap(gap.cpu, gap.start, gap.end) for gap in found.gaps]
+    signs = [Sign(sign.cpu, sign.actor, sign.echo, sign.old_pid) for sign in found.signs]
+    return Kept(state, found.until, gaps, signs)
 
 
 def with_kept(trace: TraceDat, kept: Kept, saved: Mapping[int, bytes]) -> TraceDat:
     """`saved` names the tasks that no event has, since a piece may later lose its saved names."""
     rest = {"until": kept.until, "gaps": [gap._asdict() for gap in kept.gaps]}
+    rest["signs"] = [sign._asdict() for sign in kept.signs]
     plain = KEPT.build(_pruned(kept.state, saved)._asdict() | rest)
     fields = {"version": VERSION, "model": MODEL, "plain": len(plain)}
     data = OPTION.build(fields | {"frame": Lz4().compress(plain)})

@@ -15,6 +15,7 @@ from tracekit import limits
 from tracekit.errors import FormatError
 from tracekit.io.codecs import CodecError, Lz4
 from tracekit.io.structs import Blob, Cursor, Layout, counted, limited
+from tracekit.state.ahead import SIGNS
 from tracekit.state.tables import CPU_WORDS, TASK_WORDS, Snapshot, World
 
 MAGIC = b"tracekit-index\0\0"
@@ -70,11 +71,13 @@ _STATE = c.Struct(
 )
 CHECKPOINT = c.Struct(*_STATE.subcons, "positions" / _words(POSITION_WORDS))
 _GAP = c.Struct("cpu" / limited(_u32, limits.CPUS - 1, "as a CPU"), "start" / _u64, "end" / _u64)
+_SIGN = c.Struct("cpu" / _u32, "actor" / _u32, "echo" / _u64, "old_pid" / _u64)
 KEPT = c.Struct(
     *_STATE.subcons,
     "strings" / Blob(_u32),
     "until" / _u64,
     "gaps" / counted(_u32, _GAP, limits.STREAMS, "gaps"),
+    "signs" / counted(_u32, _SIGN, SIGNS * limits.CPUS, "later events"),
 )
 OPTION = c.Struct(*VERSIONS.subcons, "plain" / _u32, "frame" / c.GreedyBytes)
 

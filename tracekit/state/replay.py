@@ -8,10 +8,12 @@ mark takes effect where its gap begins, right after the row before it.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 
 import cython
 
 from tracekit.model import batch as batches
+from tracekit.model.batch import Batch
 from tracekit.state import rules
 from tracekit.state.tables import Checkpoint, Piece, Position, Snapshot, World
 
@@ -46,6 +48,7 @@ class _Node:
 
     pieces: Iterator[Piece]
     piece: Piece | None
+    peeked: list[Piece]  # taken from `pieces`, and not yet reached
     data: cython.p_uchar
     time: cython.p_ulonglong
     raw_time: cython.p_ulonglong
@@ -71,7 +74,7 @@ class _Node:
             return
         self.passed += len(self.piece.batch.data) if self.piece else 0
         self.piece = None
-        for piece in self.pieces:
+        while piece := self.peeked.pop(0) if self.peeked else next(self.pieces, None):
             batch = piece.batch
             if batch.rows:
                 self.piece, self.row, self.rows, self.data = piece, 0, batch.rows, u8s(batch.data)
@@ -82,6 +85,16 @@ class _Node:
                 self.look()
                 break
         self.done = self.piece is None
+
+    def ahead(self) -> Iterator[tuple[Batch, int]]:
+        """The rows to come, which are still followed afterwards."""
+        if self.piece:
+            yield from zip(repeat(self.piece.batch), range(self.row, self.rows))
+        for piece in self.peeked:
+            yield from zip(repeat(piece.batch), range(piece.batch.rows))
+        for piece in self.pieces:
+            self.peeked.append(piece)
+            yield from zip(repeat(piece.batch), range(piece.batch.rows))
 
     def skip(self, time: cython.ulonglong, due: cython.ulonglong) -> None:
         """Go to the first row of a stream that is due after `time`, and past marks before `due`."""
@@ -170,7 +183,7 @@ class _Node:
 def _leaf(pieces: Iterator[Piece], after: int | None, due: int) -> _Node:
     node: _Node = _Node()
     node.leaf, node.pieces, node.previous = True, pieces, after or 0
-    node.piece, node.due, node.passed = None, 0, 0
+    node.piece, node.due, node.passed, node.peeked = None, 0, 0, []
     node.refill()
     if after is not None:
         node.skip(after, due)
@@ -214,6 +227,9 @@ class Replay:
         for leaf in self.leaves:
             total += leaf.passed
         return total
+
+    def ahead(self) -> list[Iterator[tuple[Batch, int]]]:
+        return [leaf.ahead() for leaf in self.leaves]
 
     def world(self, word: int) -> int:
         return self.machine.world[word]

@@ -16,6 +16,8 @@ from tracekit.model.batch import Batch
 MODEL = 1
 NONE = 2**64 - 1  # in a word that is not known
 IDLE = 1 << 32  # the idle task of CPU n has the key `IDLE + n`; other tasks have their pid
+LAPSE = 1000  # switches in a row that make up for a missing one
+IRQS_OFF = 0x01  # in `common_flags`
 
 
 class World(IntEnum):
@@ -38,6 +40,7 @@ class Cpu(IntEnum):
     # The buffer and kind of the last switch and syscall entry, to know their copies by.
     SWITCH_SOURCE = 7
     SYSCALL_SOURCE = 8
+    LAPSES = 9  # `LAPSE` for each of the last two missing switches, less 1 for each seen since
 
 
 class Task(IntEnum):
@@ -83,6 +86,7 @@ class Flag(IntEnum):
     EXITING = 256
     SUCCESSOR = 512  # an earlier task of this pid is yet to be freed
     CONTESTED = 1024  # two CPUs showed it running at one time
+    ELUSIVE = 2048  # it has left a CPU unseen
 
 
 CPU_WORDS = len(Cpu)

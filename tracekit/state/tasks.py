@@ -21,6 +21,7 @@ CPU_WORDS = cython.declare(cython.Py_ssize_t, tables.CPU_WORDS)
 TASK_WORDS = cython.declare(cython.Py_ssize_t, tables.TASK_WORDS)
 KTHREADD = cython.declare(cython.ulonglong, 2)  # the parent of every kernel thread
 KEPT_DEAD = cython.declare(cython.ulonglong, 16_384)  # exited tasks, where none is seen freed
+LAPSE = cython.declare(cython.ulonglong, tables.LAPSE)
 
 UNSURE = cython.declare(cython.int, World.UNSURE)
 DEATHS = cython.declare(cython.int, World.DEATHS)
@@ -31,6 +32,7 @@ PREVIOUS = cython.declare(cython.int, Cpu.PREVIOUS)
 BLIND_FROM = cython.declare(cython.int, Cpu.BLIND_FROM)
 BLIND = cython.declare(cython.int, Cpu.BLIND)
 WAS_UNSURE = cython.declare(cython.int, Cpu.WAS_UNSURE)
+LAPSES = cython.declare(cython.int, Cpu.LAPSES)
 FLAGS = cython.declare(cython.int, Task.FLAGS)
 NAME = cython.declare(cython.int, Task.NAME)
 PARENT = cython.declare(cython.int, Task.PARENT)
@@ -60,6 +62,7 @@ KERNEL_THREAD = cython.declare(cython.ulonglong, Flag.KERNEL_THREAD)
 CREATED = cython.declare(cython.ulonglong, Flag.CREATED)
 EXITING = cython.declare(cython.ulonglong, Flag.EXITING)
 CONTESTED = cython.declare(cython.ulonglong, Flag.CONTESTED)
+ELUSIVE = cython.declare(cython.ulonglong, Flag.ELUSIVE)
 SUCCESSOR = cython.declare(cython.ulonglong, Flag.SUCCESSOR)
 
 
@@ -155,6 +158,10 @@ class Tasks(Store):
         if self.cpus[at + PID] == NONE:
             self.cpus[at + DOUBT] = self.now < self.cpus[at + BLIND]
         else:
+            task = self.find(key_of(self.cpus[at + PID], cpu))
+            if task >= 0 and self.tasks[task + SINCE] != NONE:  # it came by a switch
+                self.tasks[task + FLAGS] |= ELUSIVE
+                self.cpus[at + LAPSES] = min(self.cpus[at + LAPSES], LAPSE) + LAPSE
             self.vacate(cpu)
             self.cpus[at + DOUBT] = 1
             self.cpus[at + WAS_UNSURE] = self.world[UNSURE]
@@ -211,6 +218,7 @@ class Tasks(Store):
         self.cpus[at + PREVIOUS] = self.cpus[at + PID]
         self.cpus[at + PID] = pid
         self.cpus[at + DOUBT] = 0
+        self.cpus[at + LAPSES] -= self.cpus[at + LAPSES] > 0
         return task
 
     def wake(self, pid: cython.ulonglong) -> cython.Py_ssize_t:
@@ -268,6 +276,9 @@ class Tasks(Store):
         stranger: cython.bint = self.cpus[at + DOUBT] and self.cpus[at + PREVIOUS] == old_pid
         if stranger and self.world[UNSURE] == self.tasks[task + TOLD]:
             self.world[UNSURE] = self.cpus[at + WAS_UNSURE]
+        if stranger:
+            self.tasks[old + FLAGS] &= ~ELUSIVE
+            self.cpus[at + LAPSES] -= min(self.cpus[at + LAPSES], LAPSE)
         if stranger or self.cpus[at + PID] == old_pid:
             self.cpus[at + DOUBT] = 0
         else:  # it has been switched since, under its new pid

@@ -11,6 +11,7 @@ from tracekit.perfdata.layout import Record, Sample, record
 from tracekit.state import index
 from tracekit.tracedat.layout import Id
 
+from support.corpus import corpus_file
 from support.judges import report
 from support.perf import TIMED, sample, script, toy
 
@@ -117,3 +118,22 @@ def test_a_record_that_names_a_strange_id_is_left_out(tmp_path, kind):
     assert problem.cause == f"a record of type {kind.name} names an id of none of the events"
     assert tracekit.check(out).ok
     assert len(script(out, "-F", "tid,time")) == 2
+
+
+def test_a_pipe_whose_opening_ends_early_keeps_its_own_formats(tmp_path):
+    """Stand-ins came first and the true formats later, and perf refuses a second set."""
+    whole, path, out = (
+        corpus_file("x86_64-pipe-tracepoints.perf.data"),
+        tmp_path / "in",
+        tmp_path / "out",
+    )
+    data = bytearray(whole.read_bytes())
+    at = data.index(struct.pack("<IH", Record.FEATURE, 0))
+    data[at + 19] = 0x7F  # the length of the first feature's text
+    data[at + int.from_bytes(data[at + 6 : at + 8], "little")] = 0  # the type of the next record
+    path.write_bytes(data)
+    assert not tracekit.repair(path, out).report.ok
+    assert out.read_bytes().count(b"header_page") == 1
+    lines = script(out, "-F", "tid,time,trace")
+    assert lines
+    assert lines == script(whole, "-F", "tid,time,trace")

@@ -7,6 +7,7 @@ from functools import reduce
 
 from tracekit.containers import Recording
 from tracekit.errors import FormatError, TruncatedError
+from tracekit.ftrace.layout import MAGIC
 from tracekit.io.pool import Pool
 from tracekit.io.source import Access, Source
 from tracekit.model.blocks import Extent
@@ -19,6 +20,7 @@ from tracekit.perfdata.walk import header
 from tracekit.rescue.features import features_left, made_good, table_is_at
 from tracekit.rescue.findings import Findings, Salvage
 from tracekit.rescue.records import Records
+from tracekit.rescue.stored import find_all
 
 
 def salvage(
@@ -67,7 +69,7 @@ def has_data(source: Source) -> bool:
 
 def _head(source: Source) -> Head:
     try:
-        return read_head(source)
+        head = read_head(source)
     except FormatError as error:
         # A pipe's opening records end where another comes, and that one may be the damaged one.
         if error.offset > PIPE_HEADER_BYTES:
@@ -75,9 +77,19 @@ def _head(source: Source) -> Head:
             opening.size = min(error.offset, source.size)
             with suppress(FormatError):
                 if (head := read_head(opening)).recording.form == "pipe":
-                    traced = any(attr.type == TRACEPOINT for attr in head.recording.attrs)
-                    return head._replace(end=source.size, bits=(Feature.TRACING_DATA,) * traced)
+                    return _reopened(head._replace(end=source.size))
         raise
+    # Damage can also pass for a record, and so end the opening before its tracing data.
+    if head.recording.form == "pipe" and Feature.TRACING_DATA not in head.recording.features:
+        reopened = _reopened(head)
+        if reopened.bits and any(find_all(source, MAGIC, head.start, source.size)):
+            return reopened
+    return head
+
+
+def _reopened(head: Head) -> Head:
+    traced = any(attr.type == TRACEPOINT for attr in head.recording.attrs)
+    return head._replace(bits=(Feature.TRACING_DATA,) * traced)
 
 
 def _with_true_end(source: Source, head: Head, findings: Findings) -> Head:

@@ -46,7 +46,17 @@ def test_a_file_cut_anywhere_is_refused(form, tmp_path):
 def test_truncation_says_what_each_cpu_lacks(tmp_path):
     path = sample(tmp_path)
     error = failure(path, path.read_bytes()[: -3 * 4096 - 808])
-    assert "808 bytes of CPU 0, 4096 bytes of CPU 1" in str(error)
+    lacks = "808 bytes of CPU 0, 4096 bytes of CPU 1, 4096 bytes of CPU 0 of instance x"
+    assert error.cause.endswith(f"is missing {lacks}")
+
+
+def test_truncation_sums_up_a_long_list_of_cpus(tmp_path):
+    builder = Ticks(cpus=40, version=7, compression="none")
+    for cpu in range(40):
+        builder.ticks([1], cpu=cpu)
+    path = builder.saved(tmp_path / "in")
+    error = failure(path, path.read_bytes()[: -40 * 4096])
+    assert error.cause.endswith(f"4096 bytes of CPU 30, {9 * 4096} bytes of 9 more")
 
 
 @pytest.mark.parametrize("name", ["x86_64-cpumask.v7zstd.dat", "x86_64-instances.v6.dat"])

@@ -4,7 +4,7 @@ A fault that the rest of the file does not depend on goes to a handler. The usua
 one that returns gets whatever else can be read.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import ClassVar, NamedTuple
@@ -24,6 +24,7 @@ from tracekit.tracedat.model import Buffer, Option, Stream, TraceDat
 from tracekit.tracedat.private import is_private, restore
 
 OnFault = Callable[[FormatError], None]
+_LISTED = 32  # stretches that one message names
 
 
 def refuse(error: FormatError) -> None:
@@ -89,16 +90,21 @@ class Contents:
         else:
             self.options.append(option)
 
-    def claim(self, claims: Sequence[Claim], cpus: Mapping[int, Claim] | None = None) -> None:
-        """Note these stretches. If the file is too short for them or `cpus`, say what it lacks."""
+    def claim(self, claims: Sequence[Claim]) -> None:
+        """Note these stretches, which must lie in the file."""
         self.claims += claims
+        self.require(claims)
+
+    def require(self, claims: Iterable[Claim]) -> None:
+        """If the file is too short for these, say what it lacks of each."""
         end = self.source.size
-        short = [claim for claim in (*claims, *(cpus or {}).values()) if claim.end > end]
+        short = [(min(c.size, c.end - end), c.what) for c in claims if c.end > end]
+        if len(short) > _LISTED:
+            rest = short[_LISTED - 1 :]
+            short[_LISTED - 1 :] = [(sum(size for size, _ in rest), f"{len(rest)} more")]
         if short:
-            lacks = [f"{min(c.size, c.end - end)} bytes of {c.what}" for c in short]
-            if len(lacks) > 8:
-                lacks[7:] = [f"all of {len(lacks) - 7} more"]
-            cause = f"truncated: the file ends here, and is missing {', '.join(lacks)}"
+            lacks = ", ".join(f"{size} bytes of {what}" for size, what in short)
+            cause = f"truncated: the file ends here, and is missing {lacks}"
             raise TruncatedError(self.source.name, end, cause)
 
     def check_overlaps(self) -> None:

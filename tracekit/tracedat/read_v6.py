@@ -104,8 +104,9 @@ class V6Reader(Contents):
             if row.size
         }
         table = self.tables[-1] = Table(buffer, cursor.at, False, claims)
+        self.claim([Claim(start, cursor.at - start, what)])
         with self.attempt():
-            self.claim([Claim(start, cursor.at - start, what)], claims)
+            self.require(claims.values())
         self.tables[-1] = table._replace(buffer=buffer._replace(clock=self._clock()))
         # A row is filled in once its pages are written, and only padding can follow the last.
         end = max([cursor.at, *(claim.offset + claim.size for claim in claims.values())])

@@ -52,6 +52,7 @@ class V7Reader(Contents):
         self.codec = CODECS[name]() if name in CODECS else None
         self.sections: dict[int, Section] = {}
         self._streams = 0
+        self._promised: list[Claim] = []  # by the tables so far, and not yet looked for
         self._opened: set[int] = set()
         self._allowance = limits.EXPANSION_GRACE_BYTES  # plain bytes that sections may yet give
         self.claim([Claim(0, cursor.at, "the file header")])
@@ -64,6 +65,15 @@ class V7Reader(Contents):
 
     def follow(self, at: int) -> None:
         """Take every option of the chain that starts at `at`."""
+        try:
+            self._take_chain(at)
+        finally:
+            # Only now, so that one error tells what a cut has cost every buffer.
+            promised, self._promised = self._promised, []
+            with self.attempt():
+                self.require(promised)
+
+    def _take_chain(self, at: int) -> None:
         previous = None
         for offset, option in self.option_chain(at):
             # A count right after latency text stands in for the CPU list that it lacks.
@@ -198,12 +208,15 @@ class V7Reader(Contents):
             cpu: Claim(row.offset, row.size, cpu_name(table.name, cpu))
             for cpu, row in sorted(rows.items())
         }
-        with self.attempt():
-            self.claim([], claims)
+        self._promised += claims.values()
         compressed = bool(self.codec)
-        with self.attempt():
-            section = self.section(table.offset, Id.BUFFER, "a buffer's data", claim=False)
-            compressed = section.compressed
+        if table.offset + SECTION_HEADER <= self.source.size:
+            with self.attempt():
+                section = self.section(table.offset, Id.BUFFER, "a buffer's data", claim=False)
+                compressed = section.compressed
+        elif all(claim.end <= self.source.size for claim in claims.values()):
+            what = f"the header of instance {table.name}" if table.name else "a buffer's header"
+            self._promised.append(Claim(table.offset, SECTION_HEADER, what))
         buffer = Buffer(table.name, table.clock, page_size, (), position=len(self.options))
         self.tables.append(Table(buffer, table.offset + SECTION_HEADER, compressed, claims))
 

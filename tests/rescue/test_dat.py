@@ -6,6 +6,7 @@ import lzma
 import os
 import random
 import struct
+import tracemalloc
 from collections import Counter
 
 import pytest
@@ -118,6 +119,39 @@ def test_what_is_unusual_is_not_damage(tmp_path):
         "10 events have the id 77, whose format is missing",
     ]
     assert found.unchecked == ["the options and tables"]
+
+
+STEPS_BACK = {
+    "between the only two pages": (range(5000, 5100), range(1000, 1100)),
+    "after the first page": (range(5000, 5010), range(1000, 3000)),
+    "before the last page": (range(5000, 7000), range(1000, 1010)),
+    "by less than a page": (range(1000, 9000, 10), range(8985, 20_000, 10)),
+}
+
+
+@pytest.mark.parametrize("where", STEPS_BACK)
+def test_a_clock_that_steps_back_costs_no_event(where, tmp_path):
+    before, after = STEPS_BACK[where]
+    found = tracekit.check(Ticks(cpus=1).ticks(before).ticks(after).saved(tmp_path / "in"))
+    assert (found.problems, found.events) == ([], len(before) + len(after))
+
+
+def test_a_first_page_that_is_seconds_late_is_damage(plain, mend):
+    assert mend(plain, (start_of(plain, 1) + 4, b"\1")).events == 3 * CPU_EVENTS - PER_PAGE
+
+
+def test_a_long_stretch_of_damage_is_not_held_in_memory(plain, tmp_path):
+    part = tmp_path / "trace.dat.cpu0"
+    part.write_bytes(pages_of(plain)["", 0])
+    os.truncate(part, 48 << 20)
+    tracemalloc.start()
+    try:
+        found = tracekit.repair(part, tmp_path / "out", metadata_from=plain, threads=1).report
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (found.events, len(found.problems)) == (CPU_EVENTS, 1)
+    assert peak < 24 << 20
 
 
 GARBLINGS = {

@@ -10,9 +10,9 @@ fails, or whose times do not follow its neighbours', is taken apart:
     blocks -> pieces -> spills out -> apart where times jump -> stray times out -> chunks whole
 """
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, groupby, islice, pairwise, tee
+from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
 from tracekit.errors import FormatError, TruncatedError
@@ -29,6 +29,8 @@ from tracekit.tracedat.span import pages_of
 
 BLANK = "zeros in place of a page"
 LONGEST_GAP = 1 << 55  # over a year of nanoseconds, or months of cycles
+_LONGEST_STEP_BACK = 1 << 31  # two seconds
+_LOOKAHEAD = 512  # pages, which are held in memory
 _RECURRING = 4  # events of one unknown id, from which on it is only their format that is missing
 _UNSEEN = 0xFFFF_FFFF
 _COMMON_FIELDS = 8
@@ -193,14 +195,17 @@ def follows(before: Survey, after: Survey) -> bool:
 
 
 def _with_next(items: Iterable[Piece | Loss]) -> Iterator[tuple[Piece | Loss, list[Survey]]]:
-    """Each item, and for one with events, the next two that have some."""
-    current, ahead = tee(items)
-    times = filter(None, map(timed, ahead))
-    coming = list(islice(times, 2))
-    for item in current:
-        if timed(item):
-            coming = [*coming[1:], *islice(times, 1)]
-        yield item, coming
+    """Each item, and the next two that have events, unless those lie beyond a long gap."""
+    held: deque[Piece | Loss] = deque()
+    times: deque[Survey] = deque()
+    for item in chain(items, [None]):
+        if item:
+            held.append(item)
+            times.extend(filter(None, [timed(item)]))
+        while held and (not item or len(times) > 2 or len(held) > _LOOKAHEAD):
+            if timed(held[0]):
+                times.popleft()
+            yield held.popleft(), list(times)
 
 
 def _apart_at_jumps(
@@ -238,18 +243,28 @@ def _strays(kept: Survey | None, seen: Survey | None, page: Survey, coming: list
     Where either of two pages may be the wrong one, both go.
     """
     if coming and seen:
-        fits_after = follows(page, coming[0])
+        fits_after = _in_order(page, coming[0])
         return any(
-            follows(before, coming[0]) and not (follows(before, page) and fits_after)
+            follows(before, coming[0]) and not (_in_order(before, page) and fits_after)
             for before in (kept, seen)
             if before
         )
     if coming:
-        return not any(follows(page, after) for after in coming)
+        return not any(_is_near(page, after) for after in coming)
     if kept and seen:
-        overlaps = not follows(seen, page) and page.last >= seen.first
-        return overlaps or not follows(kept, page)
-    return seen is not None and not follows(seen, page)
+        overlaps = not _is_near(seen, page) and page.last >= seen.first
+        return overlaps or not _is_near(kept, page)
+    return seen is not None and not _is_near(seen, page)
+
+
+def _in_order(before: Survey, after: Survey) -> bool:
+    """Pages overlap where the clock steps back by less than they span."""
+    return follows(before, after) or before.first <= after.first <= before.last <= after.last
+
+
+def _is_near(before: Survey, after: Survey) -> bool:
+    """At a CPU's ends no neighbour shows whether a step lasts, so only its size can tell."""
+    return -_LONGEST_STEP_BACK < after.first - before.last <= LONGEST_GAP
 
 
 def _whole_chunks(items: Iterable[Piece | Loss]) -> Iterator[Piece | Loss]:

@@ -194,6 +194,13 @@ def test_diff_shows_changed_and_missing_samples(plain, tmp_path):
             tracekit.diff(trace, Ticks().build())
 
 
+def test_what_strip_drops_is_metadata_to_diff():
+    with tracekit.open(corpus_file("x86_64-zstd.perf.data")) as trace:
+        stripped = trace.strip()
+        assert tracekit.diff(trace, stripped, events_only=True) == []
+        assert any(found.a.startswith("FORK") for found in tracekit.diff(trace, stripped))
+
+
 def test_diff_sees_into_a_hardware_trace(tmp_path):
     source = corpus_file("intel-pt-4.14.perf.data")
     with recording(source) as perf:

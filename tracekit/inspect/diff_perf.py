@@ -39,6 +39,11 @@ from tracekit.perfdata.walk import Walker
 
 _STORAGE = (Feature.AUXTRACE, Feature.SAMPLE_TIME, Feature.DIR_FORMAT, Feature.COMPRESSED)
 _USER_EVENTS = (Record.AUXTRACE, Record.STAT, Record.STAT_ROUND)
+# The kernel's records that describe tasks and code. They are metadata, which `strip` thins out.
+_DESCRIPTIONS = (
+    *(Record.MMAP, Record.MMAP2, Record.COMM, Record.FORK, Record.EXIT, Record.NAMESPACES),
+    *(Record.KSYMBOL, Record.BPF_EVENT, Record.CGROUP, Record.TEXT_POKE),
+)
 _NAME_UPDATE = 2
 
 
@@ -86,10 +91,9 @@ def events(a: PerfData, b: PerfData, pool: Pool, events_only: bool, limit: int) 
 def _batches(perf: PerfData, pool: Pool, events_only: bool) -> Iterator[Batch]:
     """Rows that are whole records, and whose kind is their type."""
     walker = Walker(perf.attrs, perf.big_endian)
-    wanted = bytes(
-        kind != Record.FINISHED_ROUND and (not events_only or kind < 64 or kind in _USER_EVENTS)
-        for kind in range(128)
-    )
+    metadata = {*_DESCRIPTIONS, *range(Record.ATTR, 128)}.difference(_USER_EVENTS)
+    skipped = metadata if events_only else {Record.FINISHED_ROUND}
+    wanted = bytes(kind not in skipped for kind in range(128))
     for run in perf.runs(pool):
         pool.advance(run.weight)
         table = walker.table(run)

@@ -13,6 +13,7 @@ TRACEKIT = [Path(sys.executable).with_name("tracekit")]
 # As root, trace-cmd's convert and split would mount tracefs.
 _UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
 TRACE_CMD = [*_UNPRIVILEGED, os.environ.get("TRACEKIT_TRACE_CMD", "trace-cmd")]
+_SLOW_PEERS = {}
 
 
 class Job(NamedTuple):
@@ -27,6 +28,7 @@ class Job(NamedTuple):
 
 class Measure(NamedTuple):
     seconds: float
+    cpu: float  # seconds, in all threads
     peak: float  # MB
     written: float  # MB
 
@@ -41,7 +43,7 @@ def run_once(command, folder):
     shutil.rmtree(work, ignore_errors=True)
     work.mkdir()
     # GNU time, because a child of this process would count this process's peak as its own.
-    timed = ["time", "-f", "%M", "-o", folder / "peak", *command]
+    timed = ["time", "-f", "%M %U %S", "-o", folder / "usage", *command]
     with open(work / "stdout", "wb") as stdout:
         started = time.perf_counter()
         done = subprocess.run(
@@ -52,17 +54,25 @@ def run_once(command, folder):
         sys.exit(f"failed: {' '.join(map(str, command))}\n{done.stderr.decode()}")
     written = sum(file.stat().st_size for file in work.rglob("*") if file.is_file())
     shutil.rmtree(work)
-    return Measure(seconds, int((folder / "peak").read_text()) * 1024 / 1e6, written / 1e6)
+    peak, user, system = map(float, (folder / "usage").read_text().split())
+    return Measure(seconds, user + system, peak * 1024 / 1e6, written / 1e6)
 
 
 def compare(job, folder, runs):
-    """The median of each side. Short jobs run more often, and very long ones once."""
-    sides = {"ours": [], "peer": []}
+    """The median of each side. Short jobs run more often, and very long ones once.
+
+    A peer that took over a second is not run again for later jobs.
+    """
+    known = _SLOW_PEERS.get(tuple(job.peer))
+    sides = {"ours": [], "peer": list(known or ())}
     for turn in range(runs * 5):
         for side, measures in sides.items():
             spent = sum(measure.seconds for measure in measures)
-            if spent < (10 if turn < runs else 1):
+            if spent < (5 if turn < runs else 0.5) and not (known and side == "peer"):
                 measures.append(run_once(getattr(job, side), folder))
-    return [
+    ours, peer = (
         Measure(*map(statistics.median, zip(*measures, strict=True))) for measures in sides.values()
-    ]
+    )
+    if peer.seconds > 1:
+        _SLOW_PEERS[tuple(job.peer)] = sides["peer"]
+    return ours, peer

@@ -12,7 +12,6 @@ stays as it is stored, and only a page that straddles an edge is repacked.
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 
 from tracekit.ftrace.pack import pack
 from tracekit.io.pool import Pool
@@ -20,21 +19,15 @@ from tracekit.io.raw import COMPILED
 from tracekit.model.batch import LOST, Batch
 from tracekit.model.blocks import Block, Memory, joined
 from tracekit.model.rows import in_window, rows_of_kind, take
-from tracekit.model.times import LAST_TIME
 from tracekit.model.window import Window
 from tracekit.tracedat.batches import Walker
 from tracekit.tracedat.clocks import is_ordered
+from tracekit.tracedat.finder import Finder, OutOfOrderError
 from tracekit.tracedat.model import Buffer, Stream, TraceDat
-from tracekit.tracedat.span import Probe, pages_of
+from tracekit.tracedat.span import Probe
 
 # Up to this many blocks, walking them all is about as quick as bisecting, and assumes no order.
 _SHORT_STREAM = 4 if COMPILED else 1
-_SPREAD_PROBES = 8  # taken across a stream, beyond those that bisection needs, to test its order
-_EVENTLESS_RUN = 16  # blocks in a row without an event, past which probing is no cheaper
-
-
-class OutOfOrderError(Exception):
-    """Bisection cannot be trusted on this stream."""
 
 
 def cut(trace: TraceDat, window: Window) -> TraceDat:
@@ -79,21 +72,37 @@ class Sieve:
         return mask
 
     def sift(self, block: Block, batch: Batch) -> list[Block]:
-        before = self.previous
         mask = self.mask(batch)
         if 1 not in mask:
             return []
         if 0 not in mask:
             return [block]
-        if block.size == self.probe.form.size:
-            return list(pack([take(batch, mask)], self.probe.form))
-        self.previous = before
-        return self.sift_pages(Memory(bytes(batch.data), block))
+        return [Memory(b"".join(self._kept_pages(batch, mask)))]
 
-    def sift_pages(self, block: Block) -> list[Block]:
-        pages = pages_of(block, self.probe.form.size)
-        kept = b"".join(k.load() for page in pages for k in self.sift(page, self.probe.walk(page)))
-        return [Memory(kept)] if kept else []
+    def _kept_pages(self, batch: Batch, mask: bytearray) -> Iterator[bytes]:
+        """Runs of pages that stay whole, and between them the repacked ones."""
+        form, data = self.probe.form, bytes(batch.data)
+
+        def page_at(row: int) -> int:
+            # A mark's offset is the end of its page's records, which can be the end of the page.
+            return (batch.offset[row] - 1) // form.size * form.size if row >= 0 else len(data)
+
+        def first_row(at: int) -> int:
+            return bisect_left(range(batch.rows), at, key=page_at)
+
+        row = mask.find(1)
+        while row >= 0:
+            start = page_at(row)
+            first = first_row(start)
+            end = page_at(mask.find(0, first))
+            if end > start:
+                yield data[start:end]
+            else:
+                end = start + form.size
+                page = self.probe.walk(Memory(data[start:end]))
+                kept = take(page, mask[first : first + page.rows])
+                yield from (block.load() for block in pack([kept], form))
+            row = mask.find(1, first_row(end))
 
 
 def _scanned(blocks: Iterable[Block], sieve: Sieve, pool: Pool) -> Iterator[Block]:
@@ -105,57 +114,17 @@ def _scanned(blocks: Iterable[Block], sieve: Sieve, pool: Pool) -> Iterator[Bloc
 
 
 def _bisected(blocks: Sequence[Block], sieve: Sieve) -> Sequence[Block]:
-    start, end = sieve.window
-    index, parts, part = locate(blocks, sieve.probe, start)
-    blocks = joined(parts[part:], blocks[index + 1 :])
-    index, parts, part = locate(blocks, sieve.probe, end + 1)
-    blocks, last = joined(blocks[:index], parts, blocks[index + 1 :]), index + part
-    head = sieve.sift_pages(blocks[0]) if last else []
-    tail: list[Block] = []
+    finder = Finder(blocks, sieve.probe)
+    first, last = finder.find(sieve.window.start), finder.find(sieve.window.end + 1)
+    head = sieve.sift(first.parts[first.part], first.batch) if first[:2] < last[:2] else []
+    inner = first.parts[first.part + 1 : last.part]
+    if first.block < last.block:
+        whole = blocks[first.block + 1 : last.block]
+        inner = joined(first.parts[first.part + 1 :], whole, last.parts[: last.part])
+    tail = sieve.sift(last.parts[last.part], last.batch)
     # Going on to the first row past the end finds a mark whose gap began inside the window.
-    for block in blocks[last:]:
-        for piece in block.parts(sieve.probe.form.size):
-            if sieve.previous <= end:
-                tail += sieve.sift_pages(piece)
-        if sieve.previous > end:
+    for block in joined(last.parts[last.part + 1 :], blocks[last.block + 1 :]):
+        if sieve.previous > sieve.window.end:
             break
-    return joined(head, blocks[1:last], tail)
-
-
-def locate(blocks: Sequence[Block], probe: Probe, time: int) -> tuple[int, Sequence[Block], int]:
-    """The index of the block that holds `time`, its parts, and the index of the one that does.
-
-    No event before that part is at or after `time`, and no event after it is before `time`.
-    """
-    index = _last_before(blocks, probe, time)
-    parts = blocks[index].parts(probe.form.size)
-    part = _last_before(parts, probe, time)
-    # A step back matters most here, so this part and its two seams are checked in full.
-    before = probe.last(joined(blocks[max(index - 1, 0) : index], parts[:part]))
-    after = probe.first(joined(parts[part + 1 :], blocks[index + 1 : index + 2]))
-    times = [before or 0, *probe.walk(parts[part]).time, LAST_TIME if after is None else after]
-    if times != sorted(times):
-        raise OutOfOrderError
-    return index, parts, part
-
-
-def _last_before(blocks: Sequence[Block], probe: Probe, time: int) -> int:
-    """The last block whose first event is before `time`, or else the first block."""
-    seen: dict[int, int] = {}
-
-    def first_from(index: int) -> int:
-        if index not in seen:
-            found = probe.first(islice(blocks[index:], _EVENTLESS_RUN))
-            if found is None and index + _EVENTLESS_RUN < len(blocks):
-                raise OutOfOrderError
-            seen[index] = LAST_TIME + 1 if found is None else found
-        return seen[index]
-
-    count = len(blocks)
-    found = bisect_left(range(count), time, key=first_from)
-    for step in range(_SPREAD_PROBES + 1):
-        first_from((count - 1) * step // _SPREAD_PROBES)
-    times = [seen[index] for index in sorted(seen)]
-    if times != sorted(times):
-        raise OutOfOrderError
-    return max(found - 1, 0)
+        tail += sieve.sift(block, sieve.probe.walk(block))
+    return joined(head, inner, tail)

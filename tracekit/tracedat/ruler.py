@@ -14,7 +14,7 @@ from tracekit.ftrace.pack import pack
 from tracekit.model.batch import LOST
 from tracekit.model.blocks import Block, Memory, joined
 from tracekit.model.rows import take
-from tracekit.tracedat.cut import locate
+from tracekit.tracedat.finder import Finder
 from tracekit.tracedat.span import Probe, pages_of
 
 
@@ -24,20 +24,19 @@ class Ruler:
         self.probe = probe
         self.starts = array("Q", accumulate((block.size for block in blocks), initial=0))
         self.end = self.starts[-1]
+        self._finder = Finder(blocks, probe)
 
     def at_time(self, time: int) -> tuple[int, int | None]:
         """The place and time of the first event from `time` on, in a stream that is in order."""
         if not self.blocks:
             return 0, None
-        index, parts, part = locate(self.blocks, self.probe, time)
-        at = self.starts[index] + sum(each.size for each in parts[:part])
-        batch = self.probe.walk(parts[part])
+        found = self._finder.find(time)
+        at = self.starts[found.block] + sum(part.size for part in found.parts[: found.part])
+        batch = found.batch
         for row in range(bisect_left(batch.time, time), batch.rows):
             if batch.kind[row] != LOST:
                 return at + batch.offset[row], batch.time[row]
-        rest = joined(parts[part + 1 :], self.blocks[index + 1 :])
-        following = self.probe.first(rest)
-        return (self.end, None) if following is None else (at + parts[part].size, following)
+        return self.end if found.following is None else at + len(batch.data), found.following
 
     def between(self, start: int, end: int) -> Sequence[Block]:
         if start >= end:

@@ -24,7 +24,7 @@ from tracekit.tracedat.batches import Walker
 from tracekit.tracedat.blockwriter import as_stored
 from tracekit.tracedat.chunks import CHUNK_BYTES
 from tracekit.tracedat.clocks import is_ordered, timescale
-from tracekit.tracedat.cut import OutOfOrderError
+from tracekit.tracedat.finder import OutOfOrderError
 from tracekit.tracedat.fit import fit
 from tracekit.tracedat.model import Buffer, Stream, TraceDat
 from tracekit.tracedat.ruler import Ruler

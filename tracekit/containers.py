@@ -2,23 +2,30 @@
 
 import os
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, Union
 
 from tracekit.errors import UnsupportedError
 from tracekit.io.output import Outputs
 from tracekit.io.pool import Pool
 from tracekit.io.source import HEAD_BYTES, Path, Source, open_source
 from tracekit.model.times import Timescale
-from tracekit.perfdata.model import PerfData
 from tracekit.tracedat import reader
 from tracekit.tracedat.model import TraceDat
 
 if TYPE_CHECKING:
+    from typing_extensions import TypeIs
+
     from tracekit.model.batch import Batch
     from tracekit.model.formats import Catalog
+    from tracekit.perfdata.model import PerfData
 
 T = TypeVar("T")
-Recording = TraceDat | PerfData
+Recording = Union[TraceDat, "PerfData"]
+
+
+def is_perf(recording: Recording | None) -> "TypeIs[PerfData]":
+    """Tells without importing perf.data's modules, which a job on a trace.dat never needs."""
+    return recording is not None and not isinstance(recording, TraceDat)
 
 
 def read(path: Path, spool_dir: str | None) -> tuple[Recording, list[Source]]:
@@ -49,7 +56,7 @@ def recognise(head: bytes) -> bool:
 
 def write(recording: Recording, outputs: Outputs, target: Path, pool: Pool) -> list[str]:
     """Returns what the user should be told."""
-    if isinstance(recording, PerfData):
+    if is_perf(recording):
         from tracekit.perfdata.writer import write
 
         return write(recording, outputs, target, pool)
@@ -61,7 +68,7 @@ def write(recording: Recording, outputs: Outputs, target: Path, pool: Pool) -> l
 
 def trace_dat(recording: Recording, verb: str) -> TraceDat:
     """The recording, for a job that no other kind allows."""
-    if isinstance(recording, PerfData):
+    if is_perf(recording):
         raise UnsupportedError(f"{recording.name}: only a trace.dat can be {verb}")
     return recording
 
@@ -69,13 +76,13 @@ def trace_dat(recording: Recording, verb: str) -> TraceDat:
 def form(recording: Recording) -> str:
     """What kind of file the recording is, in a few words."""
     compression = "" if recording.compression == "none" else f" {recording.compression}"
-    if isinstance(recording, PerfData):
+    if is_perf(recording):
         return f"perf.{'pipe' if recording.form == 'pipe' else 'data'}{compression}"
     return f"trace.dat v{recording.version}{compression}"
 
 
 def timescale(recording: Recording) -> Timescale:
-    if isinstance(recording, PerfData):
+    if is_perf(recording):
         from tracekit.perfdata.catalog import catalog
 
         return catalog(recording).timescale
@@ -86,7 +93,7 @@ def timescale(recording: Recording) -> Timescale:
 
 def machine(recording: Recording) -> str | None:
     """Where it was recorded, as `uname -snrm` would print it."""
-    if isinstance(recording, PerfData):
+    if is_perf(recording):
         from tracekit.perfdata.catalog import machine
 
         return machine(recording)
@@ -97,7 +104,7 @@ def machine(recording: Recording) -> str | None:
 
 
 def first_time(recording: Recording, pool: Pool) -> int | None:
-    if isinstance(recording, PerfData):
+    if is_perf(recording):
         from tracekit.perfdata.span import first_time
 
         return first_time(recording, pool)
@@ -107,7 +114,7 @@ def first_time(recording: Recording, pool: Pool) -> int | None:
 
 
 def last_time(recording: Recording, pool: Pool) -> int | None:
-    if isinstance(recording, PerfData):
+    if is_perf(recording):
         from tracekit.perfdata.span import last_time
 
         return last_time(recording, pool)
@@ -117,7 +124,7 @@ def last_time(recording: Recording, pool: Pool) -> int | None:
 
 
 def has_events(recording: Recording, pool: Pool) -> bool:
-    if isinstance(recording, PerfData):
+    if is_perf(recording):
         from tracekit.perfdata.span import has_events
 
         return has_events(recording, pool)
@@ -127,7 +134,7 @@ def has_events(recording: Recording, pool: Pool) -> bool:
 
 
 def catalog(recording: Recording) -> "Catalog":
-    if isinstance(recording, PerfData):
+    if is_perf(recording):
         from tracekit.perfdata.catalog import catalog
 
         return catalog(recording)
@@ -138,7 +145,7 @@ def catalog(recording: Recording) -> "Catalog":
 
 def scan(recording: Recording, pool: Pool, task: "Callable[[Batch], T]") -> Iterator[T]:
     """`task`, run on the pool, of every batch in the order of the file."""
-    if isinstance(recording, PerfData):
+    if is_perf(recording):
         from tracekit.perfdata.batches import scan
 
         return scan(recording, pool, task)
@@ -149,7 +156,7 @@ def scan(recording: Recording, pool: Pool, task: "Callable[[Batch], T]") -> Iter
 
 def ordered(recording: Recording, pool: Pool) -> "Iterator[Batch]":
     """Named batches in time order."""
-    if isinstance(recording, PerfData):
+    if is_perf(recording):
         from tracekit.perfdata.batches import ordered
         from tracekit.perfdata.span import require_samples
 
@@ -162,7 +169,7 @@ def ordered(recording: Recording, pool: Pool) -> "Iterator[Batch]":
 
 def latency_text(recording: Recording, pool: Pool) -> Iterator[str]:
     """What a latency tracer wrote in place of events, if one did."""
-    if isinstance(recording, PerfData):
+    if is_perf(recording):
         return iter(())
     from tracekit.tracedat import events
 

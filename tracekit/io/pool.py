@@ -17,7 +17,7 @@ R = TypeVar("R")
 Progress = Callable[[int, int], None]  # bytes of input done, and in all
 
 _DEFAULT_THREADS = 8  # more only queue behind the disk, and each holds buffers
-_WORTH_THREADS = 0.004  # seconds of work; starting the pool costs about as much
+_WORTH_THREADS = 0.012  # seconds of work; starting the pool costs about half as much
 
 
 class Pool:

@@ -1,12 +1,14 @@
 """Choosing the form that a recording is written in. No data is touched until it is."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from tracekit.containers import Recording
+from tracekit.containers import Recording, is_perf
 from tracekit.errors import UnsupportedError, UsageError
 from tracekit.io.codecs import CODECS
 from tracekit.io.pool import Pool
-from tracekit.perfdata.model import PerfData
+
+if TYPE_CHECKING:
+    from tracekit.perfdata.model import PerfData
 
 COMPRESSIONS = (*CODECS, "none", "any")
 CONTAINERS = ("perf.data", "perf.pipe", "trace.dat")
@@ -30,7 +32,7 @@ def to_container(recording: Recording, to: str, pool: Pool) -> Recording:
     """Only a perf.data that becomes a trace.dat is read here."""
     if to not in CONTAINERS:
         raise UsageError(f"the container must be one of {', '.join(CONTAINERS)}, not {to!r}")
-    if not isinstance(recording, PerfData):
+    if not is_perf(recording):
         if to != "trace.dat":
             raise UnsupportedError(f"{recording.name}: a trace.dat cannot become a {to}")
         return recording
@@ -45,9 +47,9 @@ def to_container(recording: Recording, to: str, pool: Pool) -> Recording:
 
 def usual(recording: Recording, asked: Form, pool: Pool) -> Recording:
     """In the form that most readers open, as far as nothing else was asked for."""
-    if isinstance(recording, PerfData):
+    if is_perf(recording):
         recording = to_container(recording, asked.to or "perf.data", pool)
-    compression = "none" if isinstance(recording, PerfData) else "any"
+    compression = "none" if is_perf(recording) else "any"
     return convert(recording, Form(compression=compression).then(asked))
 
 
@@ -58,7 +60,7 @@ def convert(recording: Recording, form: Form) -> Recording:
         known = ", ".join(COMPRESSIONS)
         raise UsageError(f"the compression must be one of {known}, not {form.compression!r}")
     compression = form.compression or recording.compression
-    if isinstance(recording, PerfData):
+    if is_perf(recording):
         return _perf_in_form(recording, form, "zstd" if compression == "any" else compression)
     if form.version == 6:
         if form.compression in CODECS:
@@ -74,7 +76,7 @@ def convert(recording: Recording, form: Form) -> Recording:
     return recording._replace(version=version, compression=compression, level=form.level)
 
 
-def _perf_in_form(perf: PerfData, form: Form, compression: str) -> PerfData:
+def _perf_in_form(perf: "PerfData", form: Form, compression: str) -> "PerfData":
     if form.version:
         raise UsageError("--file-version is for a trace.dat: add --to trace.dat, or leave it out")
     if compression not in ("zstd", "none"):

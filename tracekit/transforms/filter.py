@@ -1,12 +1,11 @@
 """Keeping chosen events."""
 
 from tracekit import containers
-from tracekit.containers import Recording
+from tracekit.containers import Recording, is_perf
 from tracekit.errors import EmptyError
 from tracekit.io.pool import Pool
 from tracekit.model.selection import TOP, Selection
 from tracekit.model.text import show_numbers, suggestion
-from tracekit.perfdata.model import PerfData
 from tracekit.tracedat.select import Selector
 from tracekit.transforms.trim import require_events
 
@@ -24,14 +23,14 @@ def filter(
     """`whole` is the recording that this one was cut from, if any."""
     selection.check()
     require_events(recording, "filtered")
-    if isinstance(recording, PerfData):
+    if is_perf(recording):
         from tracekit.perfdata.select import select
 
         result = select(recording, selection, pool, aux)
         if not allow_empty and not containers.has_events(result, pool):
             raise no_match(recording, selection, pool)
         return result
-    selector = Selector(recording, selection, None if isinstance(whole, PerfData) else whole)
+    selector = Selector(recording, selection, None if is_perf(whole) else whole)
     if not allow_empty and not selector.finds_event(pool):
         raise no_match(recording, selection, pool)
     return selector.result()

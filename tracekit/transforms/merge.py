@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from tracekit.containers import Recording
+from tracekit.containers import Recording, is_perf
 from tracekit.errors import ClashError
 from tracekit.io.pool import Pool
-from tracekit.perfdata.model import PerfData
 from tracekit.tracedat.model import TraceDat
 from tracekit.transforms.trim import require_events
 
@@ -14,7 +13,7 @@ def merge(recordings: Sequence[Recording], pool: Pool) -> Recording:
     """The result has the first one's version and compression."""
     for recording in recordings:
         require_events(recording, "merged")
-    perfs = [each for each in recordings if isinstance(each, PerfData)]
+    perfs = [each for each in recordings if is_perf(each)]
     traces = [each for each in recordings if isinstance(each, TraceDat)]
     if perfs and traces:
         cause = "the first is a perf.data; `tracekit convert` makes a trace.dat of its tracepoints"

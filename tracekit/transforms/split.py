@@ -4,13 +4,12 @@ import os
 import re
 from collections.abc import Sequence
 
-from tracekit.containers import Recording
+from tracekit.containers import Recording, is_perf
 from tracekit.errors import OutputError, UsageError
 from tracekit.io.output import check_target
 from tracekit.io.pool import Pool
 from tracekit.io.source import Source
 from tracekit.model.pieces import SplitRequest
-from tracekit.perfdata.model import PerfData
 from tracekit.tracedat import split as tracedat
 from tracekit.transforms.trim import require_events
 
@@ -21,7 +20,7 @@ def split(
     """The pieces, notes for the user, and scratch files to close with the input."""
     request.check()
     require_events(recording, "split")
-    if isinstance(recording, PerfData):
+    if is_perf(recording):
         from tracekit.perfdata import split as perfdata
 
         return perfdata.split(recording, request, pool, aux)

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable
 
-from tracekit.containers import Recording
+from tracekit.containers import Recording, is_perf
 from tracekit.io.pool import Pool
 from tracekit.model.drops import Drops
-from tracekit.perfdata.model import PerfData
 from tracekit.tracedat import strip as tracedat
 
 
 def strip(recording: Recording, pool: Pool) -> Recording:
     """Without the metadata that no event uses. Every event is read to find out."""
-    if isinstance(recording, PerfData):
+    if is_perf(recording):
         from tracekit.perfdata import strip as perfdata
 
         return perfdata.strip(recording, pool)
@@ -19,7 +18,7 @@ def strip(recording: Recording, pool: Pool) -> Recording:
 
 
 def drop(recording: Recording, parts: str | Iterable[str]) -> Recording:
-    if isinstance(recording, PerfData):
+    if is_perf(recording):
         from tracekit.perfdata import strip as perfdata
 
         return perfdata.drop(recording, Drops.of(parts, perfdata.PARTS, "a perf.data"))

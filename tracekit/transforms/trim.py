@@ -3,11 +3,10 @@
 from typing import TYPE_CHECKING
 
 from tracekit import containers
-from tracekit.containers import Recording
+from tracekit.containers import Recording, is_perf
 from tracekit.errors import EmptyError, UnsupportedError
 from tracekit.io.pool import Pool
 from tracekit.model.window import Landmarks, Window, WindowRequest
-from tracekit.perfdata.model import PerfData
 from tracekit.tracedat import span
 from tracekit.tracedat.cut import cut
 
@@ -27,7 +26,7 @@ def trim(
     require_events(recording, "trimmed")
     window = resolve(recording, request, pool)
     result: Recording
-    if isinstance(recording, PerfData):
+    if is_perf(recording):
         from tracekit.perfdata import cut as perf_cut
 
         result = perf_cut.cut(recording, window, aux)
@@ -43,7 +42,7 @@ def trim(
 
 
 def require_events(recording: Recording, verb: str) -> None:
-    if isinstance(recording, PerfData):
+    if is_perf(recording):
         from tracekit.perfdata.span import require_samples
 
         require_samples(recording)
@@ -58,7 +57,7 @@ def resolve(recording: Recording, request: WindowRequest, pool: Pool) -> Window:
         return containers.first_time(recording, pool) or 0
 
     def common_start() -> int:
-        if isinstance(recording, PerfData):
+        if is_perf(recording):
             from tracekit.perfdata import span as perf_span
 
             start = perf_span.common_start(recording, pool)

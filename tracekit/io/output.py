@@ -1,7 +1,8 @@
 """Outputs that appear whole or not at all.
 
 A file is written without a name where the file system allows, so that even SIGKILL leaves
-nothing. It gets a hidden name when it is whole, and its real one when every file of its set is.
+nothing. When every file of its set is whole it gets a hidden name, and then its real one. Until
+then it needs a descriptor, so a set of hundreds gets its hidden names earlier.
 A pipe or device cannot be patched or taken back, so it is fed from a spool at the end. A directory
 is filled under a hidden name, and replaces an older one only if that holds nothing but our files.
 """
@@ -9,13 +10,15 @@ is filled under a hidden name, and replaces an older one only if that holds noth
 import os
 import stat
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import NamedTuple, Self
 
 from tracekit.errors import OutputError
 from tracekit.io.sink import Sink
 from tracekit.io.source import Access, Path
 from tracekit.io.spool import open_spool
+
+_MOST_UNNAMED = 4096
 
 
 class _Staged(NamedTuple):
@@ -41,14 +44,9 @@ class Folder:
         name = os.path.join(self._staged.name, member)
         path = os.path.join(self._staged.hidden, member)
         access = self._access.common(access or Access())
-        with _as_output_error(name):
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            fd = os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR, access.mode)
-            try:
-                with _filling(fd, name, access, os.path.exists(self._staged.path)) as sink:
-                    yield sink
-            finally:
-                os.close(fd)
+        filling = self._outputs._new_file(name, path, self._staged.path, access)
+        with _as_output_error(name), filling as sink:
+            yield sink
         self._outputs.size += sink.tell()
 
 
@@ -59,6 +57,8 @@ class Outputs:
         self._access = access
         self._force = force
         self._staged: list[_Staged] = []
+        self._unmade: list[_Staged] = []  # directories
+        self._unnamed: list[tuple[int, str, str]] = []  # descriptor, name, and hidden name to come
         self.size = 0  # bytes written so far
 
     def __enter__(self) -> Self:
@@ -69,6 +69,8 @@ class Outputs:
             if failure is None:
                 self._publish()
         finally:
+            for fd, _name, _hidden in self._unnamed:
+                os.close(fd)
             for staged in self._staged:
                 _remove(staged.hidden)
 
@@ -93,30 +95,51 @@ class Outputs:
         path = os.path.realpath(name)
         staged = _Staged(name, _hidden_beside(path), path, ours)
         self._staged.append(staged)
-        with _as_output_error(name):
-            os.mkdir(staged.hidden, os.stat(path).st_mode | 0o700 if os.path.isdir(path) else 0o777)
+        self._unmade.append(staged)
         return Folder(self, staged, self._access)
 
-    @contextmanager
-    def _staged_file(self, name: str) -> Iterator[Sink]:
+    def _staged_file(self, name: str) -> AbstractContextManager[Sink]:
         path = os.path.realpath(name)
-        directory = os.path.dirname(path)
         hidden = _hidden_beside(path)
         self._staged.append(_Staged(name, hidden, path))
-        replaces = os.path.exists(path)
         access = self._access
-        if replaces:
+        if os.path.exists(path):
             old = os.stat(path)
             access = access.common(Access(old.st_mode & 0o666 | 0o600, old.st_gid))
-        fd, named = _open_unnamed(directory, hidden, access.mode)
+        return self._new_file(name, hidden, path, access)
+
+    @contextmanager
+    def _new_file(self, name: str, hidden: str, target: str, access: Access) -> Iterator[Sink]:
+        """`target` is the path of the file, or of the directory that it is part of."""
+        unnamed = _open_unnamed(os.path.dirname(target), access.mode)
+        if (fd := unnamed) is None:
+            self._give_hidden_names()
+            os.makedirs(os.path.dirname(hidden), exist_ok=True)
+            fd = os.open(hidden, os.O_CREAT | os.O_EXCL | os.O_RDWR, access.mode)
         try:
-            with _filling(fd, name, access, replaces) as sink:
+            with _filling(fd, name, access, os.path.exists(target)) as sink:
                 yield sink
-            if not named:
-                # The descriptor argument makes Python use linkat, which follows the link.
-                os.link(f"/proc/self/fd/{fd}", hidden, src_dir_fd=fd)
+            if unnamed is not None:
+                self._unnamed.append((os.dup(fd), name, hidden))
         finally:
             os.close(fd)
+        if len(self._unnamed) >= min(os.sysconf("SC_OPEN_MAX") // 2, _MOST_UNNAMED):
+            self._give_hidden_names()
+
+    def _give_hidden_names(self) -> None:
+        while self._unmade:
+            name, hidden, path, _ = self._unmade.pop()
+            with _as_output_error(name):
+                os.mkdir(hidden, os.stat(path).st_mode | 0o700 if os.path.isdir(path) else 0o777)
+        while self._unnamed:
+            fd, name, hidden = self._unnamed.pop()
+            try:
+                with _as_output_error(name):
+                    os.makedirs(os.path.dirname(hidden), exist_ok=True)
+                    # The descriptor argument makes Python use linkat, which follows the link.
+                    os.link(f"/proc/self/fd/{fd}", hidden, src_dir_fd=fd)
+            finally:
+                os.close(fd)
 
     def _publish(self) -> None:
         for staged in self._staged:
@@ -125,6 +148,7 @@ class Outputs:
                 check_directory(staged.name, self._force, staged.ours)
             else:
                 check_target(staged.name, self._force)
+        self._give_hidden_names()
         with _signals_held():
             for staged in self._staged:
                 with _as_output_error(staged.name):
@@ -235,12 +259,12 @@ def _is_stream(name: str) -> bool:
     return not stat.S_ISREG(mode) and not stat.S_ISDIR(mode)
 
 
-def _open_unnamed(directory: str, hidden: str, mode: int) -> tuple[int, bool]:
-    """A new file, and whether it had to be given the name `hidden` at once."""
+def _open_unnamed(directory: str, mode: int) -> int | None:
+    """A new file, if this system can make one with no name."""
     if hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd"):
         with suppress(OSError):
-            return os.open(directory, os.O_TMPFILE | os.O_RDWR, mode), False
-    return os.open(hidden, os.O_CREAT | os.O_EXCL | os.O_RDWR, mode), True
+            return os.open(directory, os.O_TMPFILE | os.O_RDWR, mode)
+    return None
 
 
 @contextmanager

@@ -30,4 +30,5 @@ cdef class Machine(Tasks):
     cdef unsigned long long number(self, int role) noexcept nogil
     cdef unsigned long long pid_in(self, int role) noexcept nogil
     cdef void set_name(self, Py_ssize_t word, int role) noexcept nogil
-    cdef unsigned long long state_bits(self) noexcept nogil
+
+cpdef unsigned long long listed_bits(unsigned long long state, int coding) noexcept nogil

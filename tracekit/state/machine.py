@@ -219,7 +219,7 @@ class Machine(Tasks):
             self.set_name(task + NAME, ACTOR_NAME)
             if sampled > 0 and pid == cython.cast(cython.ulonglong, sampled):
                 self.set_group(task, self.pid_in(ACTOR_GROUP))
-            self.switch_out(task, self.state_bits() if pid else 0)
+            self.switch_out(task, listed_bits(self.number(DETAIL), self.coding) if pid else 0)
         self.set_name(self.switch_in(cpu, following) + NAME, SUBJECT_NAME)
 
     def schedule(
@@ -347,13 +347,13 @@ class Machine(Tasks):
             if size and not self.equals(self.tasks[word], self.data, at, size):
                 self.tasks[word] = self.intern(self.data, at, size)
 
-    def state_bits(self) -> cython.ulonglong:
-        """The `prev_state` of a switch, in the bits that its format lists."""
-        state: cython.ulonglong = self.number(DETAIL)
-        one: cython.ulonglong = 1
-        if self.coding == NUMBERED and 0 < state <= 8:
-            return one << (state - 1)
-        return state >> 1 if self.coding == SHIFTED and state < PREEMPTED else state
+
+def listed_bits(state: cython.ulonglong, coding: cython.int) -> cython.ulonglong:
+    """The `prev_state` of a switch, in the bits that its format lists."""
+    one: cython.ulonglong = 1
+    if coding == NUMBERED and 0 < state <= 8:
+        return one << (state - 1)
+    return state >> 1 if coding == SHIFTED and state < PREEMPTED else state
 
 
 def _numbered(catalog: Catalog) -> list[tuple[int, str, str]]:

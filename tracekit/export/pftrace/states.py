@@ -7,7 +7,8 @@ On a kernel of today nothing changes.
 
 import re
 
-from tracekit.state.letters import Coding, Letters
+from tracekit.state.letters import Letters
+from tracekit.state.machine import listed_bits
 
 _ALWAYS = {"R": 0, "S": 1, "D": 2, "T": 4, "t": 8, "X": 0x10, "Z": 0x20}
 _SINCE_4_14 = _ALWAYS | {"P": 0x40, "I": 0x80, "x": 0x10, "R+": 0x100}
@@ -20,11 +21,7 @@ def translate(state: int, letters: Letters, release: bytes) -> int:
     found = re.match(rb"([0-9]{1,3})\.([0-9]{1,3})(\.|$)", release)
     version = (int(found[1]), int(found[2])) if found else (0, 0)
     bits = _SINCE_4_14 if version >= (4, 14) else _SINCE_4_8 if version >= (4, 8) else _BEFORE_4_8
-    if letters.coding == Coding.NUMBERED and 0 < state <= 8:
-        state = 1 << state - 1
-    elif letters.coding == Coding.SHIFTED and state < _SINCE_4_14["R+"]:
-        state >>= 1
     result = 0
-    for letter in letters.show(state).split("|"):
+    for letter in letters.show(listed_bits(state % (1 << 64), letters.coding)).split("|"):
         result |= bits.get(letter, 0)
     return result

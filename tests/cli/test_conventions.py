@@ -3,6 +3,7 @@ import json
 import lzma
 import os
 import pty
+import shlex
 import subprocess
 import sys
 import termios
@@ -12,7 +13,7 @@ import pytest
 import zstandard
 
 import tracekit
-from tracekit.cli.commands import COMMANDS
+from tracekit.cli.commands import COMMANDS, command_parser
 from tracekit.io.raw import COMPILED
 
 from support.command import refused, run
@@ -86,6 +87,17 @@ def test_flags_may_replace_the_positionals(paths, tmp_path):
         (["convert", SAMPLE, "b", "--level", "99"], "zstd has no level 99"),
         (["trim", SAMPLE, "b", "--last", "1s", "--level", "1"], "--level needs a compression"),
         (["convert", SAMPLE, "b", "--threads", "0"], "number of threads"),
+        (["convert", "a", "b", "--threads", "x"], "--threads 'x': give a whole number"),
+        (["convert", "a", "b", "--compress=zstd"], "--compress; did you mean --compression?"),
+        (["convert", "a", "b", "--compression", "gzip"], "--compression 'gzip': give one of"),
+        (["trim", "a", "b", "--start"], "--start needs a value"),
+        (["info", "a", "--aux", "drop"], "no flag --aux; tracekit info --help lists them"),
+        (["state", "a"], "missing --at"),
+        (["merge", "a", "b", "c"], "missing OUT: give it as -o OUT"),
+        (["diff", "a", "b", "c"], "one word too many: c"),
+        (["build", "--suite", "a", "--workload", "sched"], "--suite and --workload contradict"),
+        (["build", "--suite", "a", "--strip"], "no other path or form"),
+        (["--threads", "2", "info", "a"], "the command comes before its flags"),
     ],
 )
 def test_bad_usage(args, cause, tmp_path):
@@ -146,8 +158,31 @@ def test_the_version_says_which_build_runs():
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_each_help_has_an_example(command):
-    assert f"\n  tracekit {command} ".encode() in run(command, "--help").stdout
+def test_each_help_fits_80_columns_and_has_examples_that_parse(command):
+    parser = command_parser(command)
+    lines = parser.format_help().splitlines()
+    assert [line for line in lines if len(line) > 80] == []
+    examples = [shlex.split(line.partition(" > ")[0]) for line in parser.epilog.splitlines()[1:]]
+    assert examples
+    for words in examples:
+        assert words[:2] == ["tracekit", command]
+        parser.parse(words[2:])
+
+
+@pytest.mark.parametrize("words", [["--help"], ["trim", "--help"]])
+def test_help_reaches_a_pipe(words):
+    assert b"\n  tracekit trim " in run(*words).stdout
+
+
+def test_paths_after_two_dashes_may_start_with_one(tmp_path):
+    run("convert", "--", SAMPLE, "-out", cwd=tmp_path)
+    assert form(tmp_path / "-out") == (7, "zstd")
+
+
+def test_a_perf_data_named_like_a_trace_dat_comes_with_a_warning(tmp_path):
+    tracekit.PerfBuilder().sample(1, "sched_switch", {}).build().save(tmp_path / "in")
+    assert "--to trace.dat" in run("strip", "in", "out.dat", cwd=tmp_path).stderr
+    assert "--to" not in run("strip", "in", "out.data", cwd=tmp_path).stderr
 
 
 def test_a_misspelt_command_gets_a_suggestion():

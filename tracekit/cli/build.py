@@ -1,4 +1,4 @@
-"""Make a trace from a TOML spec or a seeded workload, or write a suite of hard cases.
+"""Make a trace from a TOML spec or a workload, or write a suite of hard cases.
 
 examples:
   tracekit build bug.toml bug.dat
@@ -13,24 +13,30 @@ from tracekit.cli import console, flags
 from tracekit.errors import UsageError
 from tracekit.io.output import check_target, spool_directory
 
-USAGE = "SPEC OUT | --workload sched OUT | --suite DIR [flags]"
+USAGE = """SPEC OUT [flags]
+       tracekit build --workload sched OUT [flags]
+       tracekit build --suite DIR [--force]"""
 _WORKLOAD = {"events": 100_000, "cpus": 4, "seed": 0}
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    flags.add_paths(parser)
+    flags.add_paths(parser, "SPEC OUT")
     flags.add_running(parser)
     source = parser.add_argument_group("in place of a spec")
     choice = source.add_mutually_exclusive_group()
-    choice.add_argument("--suite", metavar="DIR", help="hard cases, each with its events as JSON")
-    choice.add_argument("--workload", choices=("sched",), help="tasks that run consistently")
+    choice.add_argument(
+        "--suite", metavar="DIR", help="write hard cases, each with its events as JSON"
+    )
+    choice.add_argument(
+        "--workload", choices=("sched",), help="simulate tasks that fork, wake, switch and exit"
+    )
     for name, default in _WORKLOAD.items():
-        summary = f"of the workload; default: {default}"
+        summary = f"set the workload's {name}; default: {default}"
         # Under other names than the selection flags that shared code looks for.
         source.add_argument(
             f"--{name}", dest=f"workload_{name}", type=int, metavar="N", help=summary
         )
-    flags.add_output(parser)
+    flags.add_output(parser, flags.FORM | {"force"})
 
 
 def run(args: Namespace) -> None:
@@ -38,8 +44,8 @@ def run(args: Namespace) -> None:
     if sizes and not args.workload:
         raise UsageError(f"--{next(iter(sizes))} needs --workload")
     if args.suite is not None:
-        shapes = (args.file_version, args.compression, args.level)
-        if args.paths or args.input or args.output or shapes != (None, None, None):
+        shaped = args.level is not None or any(getattr(args, name) for name in flags.FORM)
+        if args.paths or args.input or args.output or shaped:
             raise UsageError("--suite takes its directory and no other path or form")
         console.summarize(tracekit.write_suite(args.suite, force=args.force), args)
         return

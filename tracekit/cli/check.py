@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 
 import tracekit
 from tracekit.cli import console, flags
+from tracekit.cli.console import counted
 from tracekit.model.text import printable, show_size
 
 if TYPE_CHECKING:
@@ -27,8 +28,8 @@ USAGE = "IN [flags]"
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    flags.add_paths(parser, output=False)
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    flags.add_paths(parser, "IN")
+    flags.add_json(parser)
     flags.add_running(parser)
 
 
@@ -53,10 +54,6 @@ def findings(report: Report) -> Iterator[str]:
             yield f"  lost: {_cost(problem, report.timescale)}"
     yield from (f"inferred: {note}" for note in report.inferred)
     yield from (f"note: {note}" for note in report.facts)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _cost(problem: Problem, scale: Timescale) -> str:

@@ -10,11 +10,13 @@ from argparse import ArgumentParser, Namespace
 from tracekit.cli.commands import COMMANDS, command_parser
 
 USAGE = "SHELL"
-_PATHS = {"PATH", "IN", "OUT", "SPEC", "DIR", "OTHER", "A", "B"}
+_PATHS = {"IN", "IN...", "OUT", "SPEC", "DIR", "OTHER", "A", "B"}
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("shell", choices=("bash", "zsh", "tcsh"))
+    parser.add_argument(
+        "shell", choices=("bash", "zsh", "tcsh"), metavar="SHELL", help="bash, zsh or tcsh"
+    )
 
 
 def run(args: Namespace) -> None:
@@ -28,6 +30,6 @@ def run(args: Namespace) -> None:
             name, parents=[command_parser(name)], add_help=False, help=summary
         )
         for action in parser._actions:
-            if action.metavar in _PATHS:
+            if str(action.metavar).split()[0] in _PATHS:
                 vars(action)["complete"] = shtab.FILE
     print(shtab.complete(whole, args.shell))

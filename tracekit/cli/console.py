@@ -53,6 +53,10 @@ def tell(line: str, args: Namespace) -> None:
         print(printable(line), file=sys.stderr)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def print_json(value: object) -> None:
     import json
 

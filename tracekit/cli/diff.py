@@ -1,7 +1,7 @@
-"""Compare what two recordings mean, whatever their version, compression or packing.
+"""Compare what two recordings mean, whatever their version or compression.
 
-The first differences are shown: < is from A, and > from B. The exit status is 0 if
-there are none, 1 if there are some, and 2 on trouble.
+The first differences are shown: < is from A, and > from B. The exit status is
+0 if there are none, 1 if there are some, and 2 on trouble.
 
 examples:
   tracekit diff old.dat new.dat
@@ -29,7 +29,7 @@ def add_flags(parser: ArgumentParser) -> None:
         metavar="N",
         help="show up to N differences of metadata and N of events; default: 10",
     )
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    flags.add_json(parser)
     flags.add_running(parser)
 
 

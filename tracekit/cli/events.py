@@ -15,8 +15,8 @@ USAGE = "IN [flags]"
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    flags.add_paths(parser, output=False)
-    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
+    flags.add_paths(parser, "IN")
+    flags.add_json(parser, "print one JSON object a line")
     flags.add_running(parser)
     flags.add_window(parser)
     flags.add_selection(parser)

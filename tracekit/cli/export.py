@@ -17,16 +17,18 @@ USAGE = "IN OUT [flags]"
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    flags.add_paths(parser)
-    parser.add_argument(
-        "--to",
-        choices=("parquet", "perfetto"),
-        help="default: from OUT's suffix (.parquet; .pftrace or .perfetto-trace)",
-    )
-    parser.add_argument("--force", action="store_true", help="replace an earlier export")
+    flags.add_paths(parser, about="the file to read, and the folder or file to write")
     flags.add_running(parser)
     flags.add_window(parser)
     flags.add_selection(parser)
+    group = parser.add_argument_group("output")
+    group.add_argument(
+        "--to",
+        choices=("parquet", "perfetto"),
+        metavar="KIND",
+        help="write parquet or perfetto; default: by OUT's suffix, .parquet or .pftrace",
+    )
+    group.add_argument("--force", action="store_true", help="replace an earlier export")
 
 
 def run(args: Namespace) -> None:

@@ -1,9 +1,11 @@
-"""Keep chosen events. The version and compression stay unless flags say otherwise.
+"""Keep chosen events.
+
+The version and compression stay unless flags say otherwise.
 
 examples:
-  tracekit filter trace.dat sched.dat --event sched --exclude-event 'sched_stat_*'
+  tracekit filter trace.dat few.dat --event sched --exclude-event 'sched_stat*'
   tracekit filter trace.dat mine.dat --pid 4211 --last 2s
-  tracekit filter trace.dat slow.dat --where 'next_pid == 12 && prev_comm ~ "kworker*"'
+  tracekit filter trace.dat few.dat --where 'next_pid == 9 && prev_comm ~ "k*"'
 """
 
 from argparse import Namespace

@@ -1,4 +1,4 @@
-"""Save checkpoints in IN.tkidx, so that `tracekit state` replays only a little of IN.
+"""Save checkpoints in IN.tkidx, so that `tracekit state` replays little of IN.
 
 An earlier index is replaced.
 
@@ -9,21 +9,22 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
+from tracekit.api import Saved
 from tracekit.cli import console, flags
-from tracekit.model.text import show_size
 
 USAGE = "IN [flags]"
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    flags.add_paths(parser, output=False)
+    flags.add_paths(parser, "IN", "the file to index")
     parser.add_argument(
         "--every-events",
         type=int,
         metavar="N",
-        help="between checkpoints; default: about 4 MB of events",
+        help="put checkpoints N events apart; default: 100000 (20000 in a perf.data), or more "
+        "to keep the index small",
     )
-    parser.add_argument("--json", action="store_true", help="print the checkpoints")
+    flags.add_json(parser, "print the checkpoints as one JSON object")
     parser.add_argument("--force", action="store_true", help="replace a file that is no index")
     flags.add_running(parser)
 
@@ -33,6 +34,6 @@ def run(args: Namespace) -> None:
         index = trace.index(every_events=args.every_events, force=args.force, progress=progress)
     if args.json:
         console.print_json(index)
-    count = len(index["checkpoints"])
-    counts = f"{count:,} checkpoint{'s' * (count != 1)} over {index['events']:,} events"
-    console.tell(f"wrote {index['path']}: {counts}, {show_size(index['bytes'])}", args)
+    checkpoints = console.counted(len(index["checkpoints"]), "checkpoint")
+    held = f"{checkpoints} over {console.counted(index['events'], 'event')}"
+    console.summarize(Saved([index["path"]], index["bytes"], held, []), args)

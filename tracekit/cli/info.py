@@ -18,8 +18,8 @@ USAGE = "IN [flags]"
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    flags.add_paths(parser, output=False)
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    flags.add_paths(parser, "IN")
+    flags.add_json(parser)
     parser.add_argument("--stats", action="store_true", help="count by event, CPU, task and time")
     flags.add_running(parser)
     flags.add_window(parser)

@@ -1,6 +1,5 @@
 """The entry point: runs the chosen command, and turns its outcome into an exit status."""
 
-import argparse
 import gc
 import os
 import signal
@@ -10,9 +9,9 @@ from importlib import import_module
 from types import ModuleType
 from typing import NoReturn
 
-from tracekit.cli.commands import COMMANDS, FORMATTER, command_parser, load
+from tracekit.cli.commands import COMMANDS, Parser, command_parser, load
 from tracekit.errors import FormatError, TraceError, UsageError
-from tracekit.model.text import printable
+from tracekit.model.text import printable, suggestion
 from tracekit.version import __version__
 
 _EXAMPLES = """examples:
@@ -41,11 +40,14 @@ def run() -> NoReturn:
 
 
 def main(argv: list[str]) -> int:
-    if not argv or argv[0] not in COMMANDS:
-        return _without_command(argv)
+    try:
+        if not argv or argv[0] not in COMMANDS:
+            return _without_command(argv)
+        args = command_parser(argv[0]).parse(argv[1:])
+    except UsageError as error:
+        print(f"tracekit: {printable(str(error))}", file=sys.stderr)
+        return 2
     command = load(argv[0])
-    parser = command_parser(argv[0])
-    args = parser.parse_intermixed_args(argv[1:])
     gc.freeze()
     gc.enable()
     status = 0
@@ -75,20 +77,16 @@ def _advice(error: TraceError, command: str) -> str:
 
 
 def _without_command(argv: list[str]) -> int:
-    from tracekit.model.text import suggestion
-
     listing = "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items())
-    parser = argparse.ArgumentParser(
-        prog="tracekit",
-        usage="%(prog)s COMMAND ...",
-        description=f"Rewrite and inspect trace.dat and perf.data files.\n\ncommands:\n{listing}",
-        epilog=_EXAMPLES,
-        formatter_class=FORMATTER,
-    )
+    about = "Rewrite and inspect trace.dat and perf.data files."
+    parser = Parser("tracekit", "COMMAND ...", f"{about}\n\ncommands:\n{listing}\n\n{_EXAMPLES}")
     parser.add_argument("--version", action="store_true", help="show the version and the build")
     if argv and not argv[0].startswith("-"):
-        parser.error(f"no command {argv[0]!r}{suggestion(argv[0], COMMANDS)}")
-    if not parser.parse_args(argv).version:
+        advice = suggestion(argv[0], COMMANDS) or "; tracekit --help lists them"
+        raise UsageError(f"no command {argv[0]!r}{advice}")
+    if late := next((word for word in argv if word in COMMANDS), None):
+        raise UsageError(f"the command comes before its flags: tracekit {late} {argv[0]} ...")
+    if not parser.parse(argv).version:
         parser.print_help(sys.stderr)
         return 2
     from tracekit.io.raw import COMPILED

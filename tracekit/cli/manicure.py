@@ -19,22 +19,27 @@ USAGE = "[-i IN] [-o OUT] [-s START] [-b BEGIN] [-e END] [flags]"
 
 def add_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("-i", dest="input", metavar="IN", default="perf.data", help="default: %(default)s")
+    add(
+        "-i",
+        dest="input",
+        metavar="IN",
+        default="perf.data",
+        help="the file to read; default: %(default)s",
+    )
     add(
         "-o",
         dest="output",
         metavar="OUT",
         default="perf.data.manicured",
-        help="default: %(default)s",
+        help="the file to write; default: %(default)s",
     )
     add("-s", dest="start", metavar="START", default=0, help="when the program began; default: 0")
     add("-b", dest="begin", metavar="BEGIN", help="keep samples from BEGIN; default: START")
     add("-e", dest="end", metavar="END", help="keep samples up to END; default: all")
-    add("--allow-empty", action="store_true", help="accept matching no sample")
-    add("--aux", choices=("keep", "drop"), help="a hardware trace, which cannot be cut")
-    parser.set_defaults(paths=())
+    add("--allow-empty", action="store_true", help="accept a window that holds no sample")
+    parser.set_defaults(paths=(), places="IN OUT")
     flags.add_running(parser)
-    flags.add_output(parser)
+    flags.add_output(parser, pipeline.OUTPUT - {"file_version", "rename"})
 
 
 def run(args: Namespace) -> None:

@@ -22,9 +22,13 @@ USAGE = "IN... -o OUT [flags]"
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="*", metavar="IN", help="the files to join, in any order")
-    parser.add_argument("-i", dest="inputs", action="append", metavar="IN", help="one more")
-    parser.add_argument("-o", dest="output", metavar="OUT", required=True, help="the file to write")
+    parser.add_argument("paths", nargs="*", metavar="IN...", help="the files to join, in any order")
+    parser.add_argument(
+        "-i", dest="inputs", action="append", metavar="IN", help="give an IN as a flag"
+    )
+    parser.add_argument(
+        "-o", dest="output", metavar="OUT", help="the file to write; - is standard output"
+    )
     pipeline.add_groups(parser)
 
 
@@ -32,6 +36,8 @@ def run(args: Namespace) -> None:
     paths = [*(args.inputs or ()), *args.paths]
     if not paths:
         raise UsageError("missing IN: give the files to join")
+    if args.output is None:
+        raise UsageError("missing OUT: give it as -o OUT, since every other path is read")
     check_target(args.output, args.force)
     with suppress(ValueError, OSError):  # every input stays open
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -22,15 +22,15 @@ USAGE = "IN... OUT [flags]"
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    flags.add_paths(parser)
+    flags.add_paths(parser, about="the damaged file or files, and the file to write")
     parser.add_argument(
         "--metadata-from",
         metavar="OTHER",
-        help="borrow what is lost of the formats from a recording of the same machine",
+        help="borrow lost formats, symbols or features from a recording of the same machine",
     )
-    parser.add_argument("--json", action="store_true", help="print the report as one JSON object")
-    parser.add_argument("--force", action="store_true", help="replace an existing output")
+    flags.add_json(parser, "print the report as one JSON object")
     flags.add_running(parser)
+    flags.add_output(parser, {"force"})
 
 
 def run(args: Namespace) -> None:
@@ -54,6 +54,6 @@ def run(args: Namespace) -> None:
     else:
         for line in check.findings(report):
             print(printable(line), file=sys.stderr if target == "-" else sys.stdout)
-    found = check.counted(len(report.problems), "problem") if report.problems else "no damage"
-    kept = f"found {found} and kept {check.counted(report.events, 'event')}"
+    found = console.counted(len(report.problems), "problem") if report.problems else "no damage"
+    kept = f"found {found} and kept {console.counted(report.events, 'event')}"
     console.summarize(saved._replace(notes=[kept, *saved.notes]), args)

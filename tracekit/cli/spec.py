@@ -17,14 +17,13 @@ USAGE = "IN [flags]"
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    flags.add_paths(parser, output=False)
-    flags.add_running(parser)
+    flags.add_paths(parser, "IN")
+    flags.add_running(parser, talks=False)
     flags.add_window(parser)
     flags.add_selection(parser)
-    summary = "leave out parts, such as btf or hostname"
-    parser.add_argument("--drop", action="append", default=[], metavar="PART", help=summary)
+    flags.add_output(parser, {"drop", "aux"})
 
 
 def run(args: Namespace) -> None:
     with flags.open_input(args) as whole:
-        tracekit.write_spec(flags.narrowed(whole, args).drop(*args.drop), sys.stdout.buffer)
+        tracekit.write_spec(flags.shaped(flags.narrowed(whole, args), args), sys.stdout.buffer)

@@ -18,13 +18,17 @@ USAGE = "IN OUT RULE [flags]"
 
 
 def add_flags(parser: ArgumentParser) -> None:
+    flags.add_paths(parser, about="the file to read, and the start of the pieces' names")
     group = parser.add_argument_group("rule")
-    group.add_argument("--every", metavar="D", help="a piece for each D from the first event")
-    group.add_argument("--every-events", type=int, metavar="N", help="N events a piece")
-    group.add_argument("--every-bytes", metavar="SIZE", help="files of up to SIZE, such as 20MB")
-    group.add_argument("--by", choices=("cpu", "instance"), help="a piece for each")
-    pipeline.add_flags(parser)
-    flags.add_keep_state(parser)
+    group.add_argument("--every", metavar="D", help="cut after each D from the first event")
+    group.add_argument("--every-events", type=int, metavar="N", help="cut after each N events")
+    group.add_argument(
+        "--every-bytes", metavar="SIZE", help="cut into files of up to SIZE, such as 20MB"
+    )
+    group.add_argument(
+        "--by", choices=("cpu", "instance"), help="give each CPU or buffer its own piece"
+    )
+    pipeline.add_groups(parser, pipeline.OUTPUT | {"keep_state"})
 
 
 def run(args: Namespace) -> None:

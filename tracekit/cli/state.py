@@ -1,6 +1,6 @@
-"""Show what each CPU and task was doing at a moment. `tracekit index` makes this quick.
+"""Show what each CPU and task was doing at a moment.
 
-A ? stands for what the trace does not tell.
+A ? stands for what the trace does not tell. `tracekit index` makes this quick.
 
 examples:
   tracekit state trace.dat --at 5031.284611
@@ -19,14 +19,15 @@ USAGE = "IN --at T [flags]"
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    flags.add_paths(parser, output=False)
+    flags.add_paths(parser, "IN")
     parser.add_argument(
         "--at",
         required=True,
         metavar="T",
-        help="a time as a report prints it, or +D from the first event",
+        help="show the state at T: a time as a report prints it, or a length from the first "
+        "event, such as +1.5s",
     )
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    flags.add_json(parser)
     flags.add_running(parser)
     flags.add_selection(parser, only=("cpus", "pids", "tids", "comms"))
 

@@ -10,12 +10,15 @@ examples:
   tracekit strip perf.data public.data --drop stacks,registers,hostname,cmdline
 """
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
 from tracekit.cli import pipeline
 
 USAGE = "IN OUT [flags]"
-add_flags = pipeline.add_flags
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    pipeline.add_flags(parser, pipeline.OUTPUT - {"strip"})
 
 
 def run(args: Namespace) -> None:

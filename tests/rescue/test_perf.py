@@ -135,6 +135,14 @@ def test_records_are_found_again_after_damage(noise, plain, mend):
         ]
 
 
+@pytest.mark.parametrize("kind", [Record.SWITCH, Record.COMPRESSED])
+def test_bytes_that_look_like_a_long_record_hide_no_true_ones(kind, plain, mend):
+    found = samples(plain)
+    at, far = found[500][0], found[600][0]
+    false_header = struct.pack("<IHH", kind, 0, far - at - 16)
+    assert mend(plain, (at, bytes(16) + false_header)).events == len(found) - 2
+
+
 def test_our_frames_stand_alone_and_perfs_do_not(plain, mend, tmp_path):
     with tracekit.open(plain) as trace:
         trace.compress("zstd").save(tmp_path / "ours.data")

@@ -235,11 +235,16 @@ class Records:
 
     def _next_record(self, stretch: Extent, start: int) -> int:
         source, end = stretch.source, stretch.offset + stretch.size
+        first = end
         for base in range(start, end, _WINDOW):
+            if base >= first:
+                break
             for match in self._start.finditer(source.read(base, min(_WINDOW + 3, end - base))):
-                if found := self._chain(stretch, base + match.start()):
-                    return found
-        return end
+                if (at := base + match.start()) >= first:
+                    break
+                # A false header can lead far ahead, so the search goes on up to where it leads.
+                first = min(first, self._chain(stretch, at) or end)
+        return first
 
     def _chain(self, stretch: Extent, start: int) -> int | None:
         """Where to go on, if records seem to start at `start`."""
@@ -259,7 +264,8 @@ class Records:
             at += size
         # Stray bytes can look like a header whose size leads to a true one. A sample has more to
         # be tested by, and so has a compressed record.
-        if links[0][0] in (Record.SAMPLE, *PACKED):
+        kind = links[0][0]
+        if kind == Record.SAMPLE or (kind in PACKED and self._perf.compression != "none"):
             return start
         return links[1][1] if links[1:] else None
 

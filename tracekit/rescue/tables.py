@@ -191,4 +191,10 @@ def _buffer_name(
         label = decode(b"".join(strings)[at:].partition(b"\0")[0])
         if label.startswith(_BUFFER_LABEL) and label.removeprefix(_BUFFER_LABEL) not in taken:
             return label.removeprefix(_BUFFER_LABEL)
+    # trace-cmd's convert gives a buffer with no events no section, not even the top one.
+    counts = {"": {}, **statistics(reader)}
+    busy = {name for name, cpus in counts.items() if any(cpus.values())}
+    left = sum(each.id == Id.BUFFER and each.offset >= section.offset for each in strays)
+    if left <= len(busy.difference(taken)):
+        taken += counts.keys() - busy
     return _unnamed(reader, taken, findings, section.offset) if "" in taken else ""

@@ -136,6 +136,10 @@ def test_a_clock_that_steps_back_costs_no_event(where, tmp_path):
     assert (found.problems, found.events) == ([], len(before) + len(after))
 
 
+def test_a_step_too_long_for_a_time_extension_costs_no_event(tmp_path):
+    assert tracekit.check(Ticks(cpus=1).ticks([5, 5 + 2**59]).saved(tmp_path / "in")).ok
+
+
 def test_a_first_page_that_is_seconds_late_is_damage(plain, mend):
     assert mend(plain, (start_of(plain, 1) + 4, b"\1")).events == 3 * CPU_EVENTS - PER_PAGE
 
@@ -271,6 +275,12 @@ def test_a_recorder_stopped_while_writing_its_buffer(compression, theirs, mend):
     assert found.events == 2 * CPU_EVENTS
     with pytest.raises(tracekit.TruncatedError, match="not finished"):
         tracekit.open(mend.bad)
+
+
+def test_a_lost_table_does_not_move_an_instance_to_an_empty_top_buffer(theirs, mend):
+    source = theirs("zstd", corpus_file("x86_64-instance-only.v6.dat"))
+    mend(source, size=start_of(source, 3))
+    assert {row[:2] for row in events(mend.out)} == {("solo", 0), ("solo", 1), ("solo", 2)}
 
 
 def test_a_v6_recorder_stopped_before_it_filled_in_a_row(plain, mend):

@@ -30,6 +30,7 @@ from tracekit.tracedat.span import pages_of
 BLANK = "zeros in place of a page"
 LONGEST_GAP = 1 << 55  # over a year of nanoseconds, or months of cycles
 _LONGEST_STEP_BACK = 1 << 31  # two seconds
+_LONGEST_STEP = 1 << 60  # a time extension holds 59 bits, and a longer step starts a page
 _LOOKAHEAD = 512  # pages, which are held in memory
 _RECURRING = 4  # events of one unknown id, from which on it is only their format that is missing
 _UNSEEN = 0xFFFF_FFFF
@@ -264,7 +265,7 @@ def _in_order(before: Survey, after: Survey) -> bool:
 
 def _is_near(before: Survey, after: Survey) -> bool:
     """At a CPU's ends no neighbour shows whether a step lasts, so only its size can tell."""
-    return -_LONGEST_STEP_BACK < after.first - before.last <= LONGEST_GAP
+    return -_LONGEST_STEP_BACK < after.first - before.last < _LONGEST_STEP
 
 
 def _whole_chunks(items: Iterable[Piece | Loss]) -> Iterator[Piece | Loss]:

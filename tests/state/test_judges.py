@@ -50,13 +50,13 @@ def test_running_tasks_of_a_workload(tmp_path):
 
 
 def test_a_filter_leaves_no_wrong_task_on_a_cpu():
-    trace = Scene(cpus=2).workload(events=10_000 if COMPILED else 2000).build()
+    trace = Scene(cpus=2).workload(events=10_000).build()
     switches = [event for event in trace.events() if event.name == "sched_switch"]
     pid = Counter(event.pid for event in switches if event.pid).most_common(1)[0][0]
     own = [event for event in switches if event.pid == pid]
-    # After a CPU's last event, nothing can prove that a switch is missing.
-    end = min({event.cpu: event.time for event in own}.values())
-    times = sorted(random.Random(0).sample(range(own[0].time, end), 60))
+    # It takes a few of a CPU's switches to show that the others are missing.
+    start = max([event.time for event in own if event.cpu == cpu][3] for cpu in range(2))
+    times = sorted(random.Random(0).sample(range(start, switches[-1].time), 60))
     told = [
         (cpu["pid"], true["pid"])
         for state, whole in zip(
@@ -64,6 +64,7 @@ def test_a_filter_leaves_no_wrong_task_on_a_cpu():
         )
         for cpu, true in zip(state["cpus"], whole["cpus"], strict=True)
     ]
+    assert (pid, pid) in told
     assert [pair for pair in told if pair[0] not in (None, pair[1])] == []
 
 

@@ -106,7 +106,8 @@ def by_cpu(signs: Iterable[Sign]) -> dict[int, list[Sign]]:
 def doubted(state: Snapshot, signs: Sequence[Sign]) -> Snapshot:
     """The state without what missing switches may have changed since each CPU's last event."""
     coming = by_cpu(signs)
-    elusive = {task[Task.KEY] for task in state.each_task() if task[Task.FLAGS] & Flag.ELUSIVE}
+    told = Flag.FOLLOWED | Flag.ELUSIVE
+    steady = {row[Task.KEY] for row in state.each_task() if row[Task.FLAGS] & told == Flag.FOLLOWED}
     world, cpus = state.world[:], state.cpus[:]
     for number, cpu in enumerate(state.each_cpu()):
         pid = cpu[Cpu.PID]
@@ -115,7 +116,7 @@ def doubted(state: Snapshot, signs: Sequence[Sign]) -> Snapshot:
         sure = _confirmed(cpu, coming[number])
         if cpu[Cpu.LAPSES] > LAPSE:
             # Switches keep missing here, so a task may leave and come back between two events.
-            sure = bool(sure) and (pid or IDLE + number) not in elusive
+            sure = bool(sure) and (pid or IDLE + number) in steady
         if sure is False:
             cpus[number * CPU_WORDS + Cpu.DOUBT] = 1
             world[World.UNSURE] = max(world[World.UNSURE], state.time)

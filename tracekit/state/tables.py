@@ -86,7 +86,8 @@ class Flag(IntEnum):
     EXITING = 256
     SUCCESSOR = 512  # an earlier task of this pid is yet to be freed
     CONTESTED = 1024  # two CPUs showed it running at one time
-    ELUSIVE = 2048  # it has left a CPU unseen
+    ELUSIVE = 2048  # it has come to a CPU, or left one, unseen
+    FOLLOWED = 4096  # a run of it has been seen from switch to switch
 
 
 CPU_WORDS = len(Cpu)

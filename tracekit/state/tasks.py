@@ -63,6 +63,7 @@ CREATED = cython.declare(cython.ulonglong, Flag.CREATED)
 EXITING = cython.declare(cython.ulonglong, Flag.EXITING)
 CONTESTED = cython.declare(cython.ulonglong, Flag.CONTESTED)
 ELUSIVE = cython.declare(cython.ulonglong, Flag.ELUSIVE)
+FOLLOWED = cython.declare(cython.ulonglong, Flag.FOLLOWED)
 SUCCESSOR = cython.declare(cython.ulonglong, Flag.SUCCESSOR)
 
 
@@ -155,7 +156,8 @@ class Tasks(Store):
             self.charge(task, self.now)
             self.cpus[at + SEEN] = self.now
             return -1
-        if self.cpus[at + PID] == NONE:
+        stranger: cython.bint = self.cpus[at + PID] != NONE
+        if not stranger:
             self.cpus[at + DOUBT] = self.now < self.cpus[at + BLIND]
         else:
             task = self.find(key_of(self.cpus[at + PID], cpu))
@@ -169,6 +171,7 @@ class Tasks(Store):
         task = self.alive(key)
         self.occupy(cpu, task)
         self.tasks[task + SINCE] = NONE
+        self.tasks[task + FLAGS] |= ELUSIVE if stranger else 0
         self.tasks[task + FLAGS] &= ~(IN_CALL | IN_SOFTIRQ | IN_IRQ)
         self.cpus[at + PID] = pid
         return task
@@ -184,6 +187,7 @@ class Tasks(Store):
     def switch_out(self, task: cython.Py_ssize_t, bits: cython.ulonglong) -> cython.void:
         self.charge(task, self.now)
         self.tasks[task + LETTERS] = bits
+        self.tasks[task + FLAGS] |= FOLLOWED if self.tasks[task + SINCE] != NONE else 0
         self.tasks[task + FLAGS] &= ~(IN_SOFTIRQ | IN_IRQ)
         if bits == NONE:
             self.become(task, UNKNOWN)

@@ -1,4 +1,7 @@
-"""Compile every module that imports cython. Without a C compiler they run interpreted."""
+"""Compile every module that imports cython.
+
+Without a C compiler, or with TRACEKIT_INTERPRETED=1, they run interpreted.
+"""
 
 import os
 from pathlib import Path
@@ -42,7 +45,7 @@ loops = [
 ]
 if __name__ == "__main__":  # cythonize's workers import this file
     setup(
-        ext_modules=loops,
+        ext_modules=[] if os.environ.get("TRACEKIT_INTERPRETED") == "1" else loops,
         cmdclass={"build_ext": BuildAllOrNone},
         options={"build_ext": {"parallel": CORES}},
     )

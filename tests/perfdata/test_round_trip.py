@@ -9,6 +9,7 @@ from tracekit.perfdata.layout import Feature, Record, record
 from support.command import refused, run
 from support.corpus import corpus_file
 from support.perf import (
+    ROUND,
     corpus_script,
     perf,
     perf_file,
@@ -196,3 +197,38 @@ def test_a_kcore_directory_stays_one_and_replaces_only_its_like(tmp_path):
 )
 def test_flags_of_trace_dat_are_refused(flags, cause, tmp_path):
     assert cause in refused("convert", perf_file("x86_64-pipe"), tmp_path / "o", *flags, status=2)
+
+
+def with_opening_delayed(path, kinds, filler):
+    """A pipe whose records of `kinds`, but for its first attr, come after `filler`."""
+    data = path.read_bytes()
+    at, prompt, delayed = 16, b"", b""
+    while (kind := data[at]) in (Record.ATTR, Record.FEATURE, Record.TRACING_DATA):
+        size, payload = struct.unpack_from("<HI", data, at + 6)
+        end = at + size + payload * (kind == Record.TRACING_DATA)
+        if kind in kinds and at > 16:
+            delayed += data[at:end]
+        else:
+            prompt += data[at:end]
+        at = end
+    return data[:16] + prompt + filler + delayed + data[at:]
+
+
+def test_attrs_and_formats_may_follow_other_records_in_a_pipe(tmp_path):
+    path, late = perf_file("x86_64-pipe-tracepoints"), tmp_path / "late"
+    late.write_bytes(with_opening_delayed(path, (Record.ATTR, Record.TRACING_DATA), ROUND))
+    assert run("events", late).stdout == run("events", path).stdout
+    for form in ("perf.data", "perf.pipe"):
+        run("convert", late, tmp_path / form, "--to", form, "--compression", "zstd")
+        assert len(recording(tmp_path / form).attrs) == 4
+        assert script(tmp_path / form) == script(late) != []
+    with tracekit.open(late) as trace:
+        trace.save(tmp_path / "same")
+    assert (tmp_path / "same").read_bytes() == late.read_bytes()
+
+
+def test_an_attr_far_into_a_pipe_is_refused_and_never_taken_for_another(tmp_path):
+    filler = record("little", 200, bytes(60_000)) * 80
+    late = with_opening_delayed(perf_file("x86_64-pipe-tracepoints"), [Record.ATTR], filler)
+    (tmp_path / "late").write_bytes(late)
+    assert "past the limit" in refused("events", tmp_path / "late")

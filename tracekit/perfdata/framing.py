@@ -15,7 +15,7 @@ from tracekit.perfdata.walk import frame, header, type_set
 
 PACKED = (Record.COMPRESSED, Record.COMPRESSED2)
 _PAYLOAD_SIZE: dict[int, int] = {Record.TRACING_DATA: 4, Record.AUXTRACE: 8}  # its field's bytes
-_ALONE = type_set((*PACKED, *_PAYLOAD_SIZE))
+_ALONE = type_set((*PACKED, *_PAYLOAD_SIZE, Record.ATTR))
 
 
 def measure(bytes_at_hand: Run, at: int, big: bool) -> tuple[int, int]:
@@ -43,7 +43,7 @@ def measure(bytes_at_hand: Run, at: int, big: bool) -> tuple[int, int]:
 def split(bytes_at_hand: Run, big: bool) -> Generator[Run, None, int]:
     """The whole records at the start of some bytes; returns where they end.
 
-    A compressed record, and one with a payload, is a run of its own.
+    A compressed record, an attr, and one with a payload, is a run of its own.
     """
     data, verbatim = bytes_at_hand.data, bytes_at_hand.verbatim
     at = 0

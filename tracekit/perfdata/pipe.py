@@ -1,11 +1,13 @@
 """The records that open a pipe and stand for a file's header, both ways."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from tracekit import limits
-from tracekit.errors import LimitError, UnsupportedError
+from tracekit.errors import FormatError, LimitError, UnsupportedError
 from tracekit.ftrace.tracing import ByteOrder
 from tracekit.io.source import Source
 from tracekit.model.blocks import Block, Extent, Memory
@@ -27,6 +29,7 @@ from tracekit.perfdata.model import Attr, PerfData, Run
 from tracekit.perfdata.walk import header
 
 _OPENING = (Record.ATTR, Record.EVENT_TYPE, Record.TRACING_DATA, Record.BUILD_ID, Record.FEATURE)
+_LOOKED_AHEAD = 4 << 20  # bytes past the opening records
 _EMPTY_FEATURES = (Feature.BRANCH_STACK, Feature.STAT)
 
 
@@ -38,16 +41,43 @@ def pack_ids(ids: tuple[int, ...], byte_order: ByteOrder) -> bytes:
     return struct.pack(f"{'>' if byte_order == 'big' else '<'}{len(ids)}Q", *ids)
 
 
-def read_opening(source: Source, end: int, byte_order: ByteOrder) -> tuple[dict[str, Any], int]:
+def late_records(source: Source, start: int, end: int, big: bool) -> list[Run]:
+    """The attrs and formats that follow other records, as those of `perf inject --itrace` do."""
+    found = []
+    with suppress(FormatError):  # it is for the job that reads those records to report
+        for run in stored_runs(source, start, min(end, start + _LOOKED_AHEAD), big):
+            if header(run.data, 0, big)[0] in (Record.ATTR, Record.TRACING_DATA):
+                found.append(run)
+    return found
+
+
+def without_late(stored: Iterable[Run], late: Sequence[Run], big: bool) -> Iterator[Run]:
+    """A pipe's runs without the `late_records`, which are among its attrs and features."""
+    offsets = {run.offset for run in late}
+    for run in stored:
+        if run.offset in offsets:
+            continue
+        if header(run.data, 0, big)[0] == Record.ATTR:
+            cause = f"an event is described past the limit of {_LOOKED_AHEAD} bytes of records"
+            raise LimitError(*run.place(0), cause)
+        yield run
+
+
+def read_opening(
+    source: Source, end: int, byte_order: ByteOrder, late: Sequence[Run] = ()
+) -> tuple[dict[str, Any], int]:
     """The fields of a `PerfData` that the first records give, and where the others start."""
     attrs: list[Attr] = []
     features: dict[int, Block] = {}
     event_types, build_ids = bytearray(), bytearray()
     start = PIPE_HEADER_BYTES
     last = None
-    for kind, at, data, payload in _opening_records(source, end, byte_order == "big"):
+    big = byte_order == "big"
+    later = ((header(run.data, 0, big)[0], run.offset, run.data, run.payload) for run in late)
+    for kind, at, data, payload in chain(_opening_records(source, end, big), later):
         body = data[RECORD_HEADER_BYTES:]
-        start = at + len(data) + (payload.size if payload else 0)
+        if at == start:
+            start += len(data) + (payload.size if payload else 0)
         if kind == Record.ATTR:
             size = int.from_bytes(body[4:8], byte_order) or SMALLEST_ATTR
             if not SMALLEST_ATTR <= size <= len(body):

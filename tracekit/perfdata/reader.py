@@ -37,7 +37,7 @@ from tracekit.perfdata.layout import (
     swap_words,
 )
 from tracekit.perfdata.model import Attr, Original, PerfData, Run
-from tracekit.perfdata.pipe import read_opening, unpack_ids
+from tracekit.perfdata.pipe import late_records, read_opening, unpack_ids, without_late
 
 _LARGEST_ATTR = 4096  # the kernel's own bound is a page
 _CHATTER = rb"(?:\[ perf record: [ -~]*\n)+\Z"  # standard error, sent to the same file
@@ -54,6 +54,7 @@ class Head(NamedTuple):
     start: int  # of the records
     end: int  # as the header claims; `start` if the recording was killed
     bits: tuple[int, ...] = ()  # of the features in the table at `end`
+    late: Sequence[Run] | None = None  # of a pipe, if they were looked for: see `late_records`
 
 
 def recognise(head: bytes) -> bool:
@@ -111,7 +112,7 @@ def directory_members(name: str) -> tuple[list[str], list[str]]:
 
 
 def _read(source: Source, parts: Sequence[Source] = ()) -> PerfData:
-    head = read_head(source)
+    head = read_head(source, look_ahead=True)
     perf = head.recording
     if perf.form == "file":
         if head.end == head.start:
@@ -124,17 +125,21 @@ def _read(source: Source, parts: Sequence[Source] = ()) -> PerfData:
         perf = perf._replace(features=read_features(source, head))
     stretches = [Extent(source, head.start, head.end - head.start)]
     stretches += [Extent(part, 0, part.size) for part in parts]
-    return unshelved(with_records(perf, stretches))._replace(parts=len(parts))
+    return unshelved(with_records(perf, stretches, head.late))._replace(parts=len(parts))
 
 
-def with_records(perf: PerfData, stretches: Sequence[Extent]) -> PerfData:
+def with_records(
+    perf: PerfData, stretches: Sequence[Extent], late: Sequence[Run] | None = None
+) -> PerfData:
     """`perf` with the records stored in `stretches`, each of which has its own zstd stream."""
     big = perf.big_endian
 
     def runs(pool: Pool) -> Iterator[Run]:
         for each in stretches:
             stored = stored_runs(each.source, each.offset, each.offset + each.size, big)
-            yield from unpack(stored, big, pool)
+            yield from unpack(
+                stored if late is None else without_late(stored, late, big), big, pool
+            )
 
     first = stretches[0]
     first_type = first.source.read(first.offset, min(first.size, 4))
@@ -148,7 +153,7 @@ def with_records(perf: PerfData, stretches: Sequence[Extent]) -> PerfData:
     )
 
 
-def read_head(source: Source) -> Head:
+def read_head(source: Source, look_ahead: bool = False) -> Head:
     start = source.read(0, PIPE_HEADER_BYTES, "the file header")
     old = start.startswith(OLD_MAGIC)
     big = not start[8] if old else start.startswith(MAGICS["big"])
@@ -162,9 +167,12 @@ def read_head(source: Source) -> Head:
         chatter = re.search(_CHATTER, tail)
         end = source.size - (len(chatter[0]) if chatter else 0)
         fields, at = read_opening(source, end, order)
+        late = late_records(source, at, end, big) if look_ahead else None
+        if late:
+            fields, at = read_opening(source, end, order, late)
         if not fields["attrs"]:
             raise source.error(at, "the pipe describes no event before its first record")
-        return Head(perf._replace(form="pipe", **fields), at, end)
+        return Head(perf._replace(form="pipe", **fields), at, end, late=late)
     if size not in (OLD_HEADER_BYTES, HEADER_BYTES):
         raise source.error(8, f"the header has the impossible size {size}")
     header = Cursor.in_file(source, 0).parse(layouts(order).header, "the file header")

@@ -103,3 +103,25 @@ def test_other_samples_are_refused_with_the_flag_that_leaves_them_out(tmp_path):
 def test_a_trace_dat_cannot_become_a_perf_data(target, tmp_path):
     source = corpus_file("arm32-thermal-v6.dat")
     assert "cannot become" in refused("convert", source, *target, cwd=tmp_path)
+
+
+def test_a_chain_with_no_markers_is_parted_by_address():
+    kernel, user = 0xFFFF_FFFF_8100_0000, 0x40_0000
+    marked = [CONTEXT_KERNEL, kernel, CONTEXT_USER, user]
+    held = tracekit.PerfBuilder().sample(5, "sched_switch", callchain=marked).build()._recording
+    before, after = (struct.pack("<4Q", *each) for each in (marked, [kernel] * 2 + [user] * 2))
+    bare = held.with_runs(
+        lambda pool: (Run(r.data.replace(before, after)) for r in held.runs(pool))
+    )
+    _, *stacks = tracekit.Trace(bare).convert(to="trace.dat").events()
+    found = [(event.name, list(event.fields["caller"][:2])) for event in stacks]
+    assert found == [("kernel_stack", [kernel] * 2), ("user_stack", [user] * 2)]
+
+
+def test_a_sample_that_came_too_late_keeps_its_time(tmp_path):
+    builder = tracekit.PerfBuilder()
+    for time in (3000, 5000, 7000, 1000, 9000):
+        builder.sample(time, "sched_switch", {"next_pid": time}).round()
+    builder.build().convert(to="trace.dat").save(tmp_path / "out.dat")
+    times = [row[3] for row in parsed(report(tmp_path / "out.dat", "-N"))]
+    assert sorted(times) == [f"0.00000{digit}000" for digit in "13579"]

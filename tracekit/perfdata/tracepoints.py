@@ -159,13 +159,14 @@ class Unwrapper:
         end: cython.Py_ssize_t = at + load32(data, row + HEAD_CHAIN + 4, self.big)
         callers: cython.Py_ssize_t = 8 + self.long_size
         count: cython.Py_ssize_t = 0
+        marked: cython.bint = False
         inside: cython.bint = False
         address: cython.ulonglong
         while at < end:
             address = load64(data, at, self.big)
             if address >= CONTEXT:
-                inside = address == (CONTEXT_USER if user else CONTEXT_KERNEL)
-            elif inside:
+                marked, inside = True, address == (CONTEXT_USER if user else CONTEXT_KERNEL)
+            elif inside if marked else (address >> 63 == 0) == user:  # the kernel lies high
                 store(out, to + callers + count * self.long_size, self.long_size, address, self.big)
                 count += 1
             at += 8

@@ -1,5 +1,6 @@
 import re
 import struct
+import tracemalloc
 
 import pytest
 
@@ -10,6 +11,8 @@ from tracekit.perfdata.catalog import tracing_data
 from tracekit.perfdata.describe import with_tracing
 from tracekit.perfdata.head import CONTEXT_USER_DEFERRED
 from tracekit.perfdata.layout import Feature, Flag, Read, Record, Sample
+from tracekit.perfdata.records import Comm, Fork, Map
+from tracekit.perfdata.tasks import Tasks
 
 from support.command import refused, run
 from support.corpus import corpus_file
@@ -121,10 +124,29 @@ def test_the_common_span_starts_where_every_cpu_has_samples():
         assert next(trace.trim(common_span=True).events()).time == max(firsts.values())
 
 
-def test_a_deferred_chain_follows_its_sample(tmp_path):
-    def deferred(time, cookie):
-        return side(Record.CALLCHAIN_DEFERRED, struct.pack("<QQQ", cookie, 1, 0x400), time)
+def deferred(time, cookie):
+    return side(Record.CALLCHAIN_DEFERRED, struct.pack("<QQQ", cookie, 1, 0x400), time)
 
+
+@pytest.mark.parametrize("flags", [Flag.DEFER_CALLCHAIN, 0])
+def test_a_deferred_chain_may_be_written_before_its_sample(flags, tmp_path):
+    chained = [sample(time, 1, 2, CONTEXT_USER_DEFERRED, time * 100) for time in (5, 8)]
+    listing = [[deferred(7, 500), deferred(9, 800)], chained]
+    trace = tracekit.Trace(toy(listing, TIMED | Sample.CALLCHAIN, flags=flags))
+    for each in (trace.trim(4, 6), trace.split(3)[0]):
+        each.save(tmp_path / "out", force=True)
+        assert [time for _, time, _ in records(tmp_path / "out")] == [7, 5]
+
+
+def test_a_filter_drops_a_deferred_chain_with_its_sample(tmp_path):
+    chained = [sample(time, time, 2, CONTEXT_USER_DEFERRED, time * 100) for time in (5, 8)]
+    listing = [[chained[0], deferred(7, 500), chained[1], deferred(9, 800)]]
+    trace = tracekit.Trace(toy(listing, TIMED | Sample.CALLCHAIN, flags=Flag.DEFER_CALLCHAIN))
+    trace.filter(where="perf_tgid == 5").save(tmp_path / "out")
+    assert [time for _, time, _ in records(tmp_path / "out")] == [5, 7]
+
+
+def test_a_deferred_chain_follows_its_sample(tmp_path):
     chained = [sample(time, 1, 2, CONTEXT_USER_DEFERRED, time * 100) for time in (1, 5, 8)]
     listing = [chained[0], deferred(2, 100), chained[1], deferred(7, 500), chained[2]]
     held = toy([listing, [deferred(9, 800)]], TIMED | Sample.CALLCHAIN, flags=Flag.DEFER_CALLCHAIN)
@@ -230,3 +252,15 @@ def test_losses_outlive_the_events_around_them():
         assert trace.filter("cpu-clock").stats()["lost"] == trace.stats()["lost"]
         with pytest.raises(EmptyError):
             trace.filter(where="id == 99999")
+
+
+def test_many_tasks_take_little_memory():
+    tasks = Tasks()
+    tracemalloc.start()
+    for tid in range(1000, 6000):
+        tasks.learn([Fork(tid, tid, tid, tid - 1, tid - 1), Comm(tid, tid, tid, b"cc", True)])
+        tasks.learn(Map(tid, tid, 0, 1, 0, b"/lib/%d" % each, b"") for each in range(5))
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 5000 * 120
+    assert tasks.with_ancestors([1002]) == {999, 1000, 1001, 1002}

@@ -92,6 +92,14 @@ def test_pieces_fit_their_size(compression, tmp_path):
     assert min(sizes[:-1]) > 20_000
 
 
+@pytest.mark.parametrize("stem", ["x86_64-cpu-clock", "x86_64-pipe-zstd", "x86_64-group-leader"])
+def test_short_compressed_pieces_fit_too(stem, tmp_path):
+    with tracekit.open(perf_file(stem)) as trace:
+        saved = trace.compress("zstd").split(every_bytes=16384).save(tmp_path / "p")
+    assert max(map(os.path.getsize, saved.paths)) <= 16384
+    assert not saved.notes
+
+
 def test_the_commands_undo_each_other_in_any_order(tmp_path):
     source = perf_file("x86_64-group-leader")
     run("split", source, tmp_path / "p", "--every", "300ms", "--strip")

@@ -12,12 +12,12 @@ from itertools import chain
 
 from tracekit import limits
 from tracekit.errors import LimitError, TruncatedError
-from tracekit.io.codecs import Codec
+from tracekit.io.codecs import Codec, Zstd
 from tracekit.io.pool import Pool
 from tracekit.model.blocks import BLOCK_BYTES
 from tracekit.perfdata.framing import PACKED, measure, split
 from tracekit.perfdata.layout import LARGEST_RECORD, RECORD_HEADER_BYTES, Record
-from tracekit.perfdata.model import Run
+from tracekit.perfdata.model import PerfData, Run
 from tracekit.perfdata.walk import frame, header, type_set
 
 READER_BUFFER = 528_384  # what perf is told to unpack into: its own default
@@ -26,6 +26,11 @@ _AIM_BYTES = 52_000  # of a frame, which leaves room for a worse ratio than the 
 _JOINED_BYTES = BLOCK_BYTES // 2  # short enough that our own frames are never copied to join
 _LEFT_PLAIN = type_set(range(64)) & ~type_set([Record.FINISHED_ROUND])
 _STEP = 2048  # of input; the output of one step has no other bound
+
+
+def codec_of(perf: PerfData) -> Codec | None:
+    level = 1 if perf.level is None else perf.level  # as `perf record -z`
+    return Zstd(level) if perf.compression == "zstd" else None
 
 
 def pack(run: Run, codec: Codec, big: bool) -> Run:

@@ -11,6 +11,7 @@ has. The laps are then read in one of two orders, and an input is open only whil
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from hashlib import blake2b
 from heapq import merge as in_order
 from itertools import accumulate, chain, groupby, repeat
 
@@ -45,7 +46,7 @@ def merge(recordings: Sequence[PerfData], pool: Pool) -> PerfData:
 
     def survey(order: Callable[[_Input], tuple[int, ...]]) -> bool:
         inputs.sort(key=order)
-        known: Counter[object] = Counter()
+        known: Counter[bytes] = Counter()
         for each in inputs:
             each.find_laps(known, SAMPLES if side_by_side else PASSING, touching, pool)
         return _share_rounds(inputs)
@@ -91,14 +92,14 @@ class _Input:
         times = list(chain(*self.spans.values()))
         self.extent = min(times, default=0), max(times, default=0)
 
-    def find_laps(self, known: Counter[object], own: int, touching: set[int], pool: Pool) -> None:
+    def find_laps(self, known: Counter[bytes], own: int, touching: set[int], pool: Pool) -> None:
         """`known` counts the records of earlier inputs. Those of the `own` types are not looked
         up, except at the `touching` times."""
         self.marks = self.size = 0
         # Of each lap: the marks before it, and its least and greatest time.
         self.rounds, self.least, self.greatest = array("Q"), array("Q"), array("Q")
         self._repeats: list[array[int]] = []  # the rows of each table that an earlier input has
-        met: Counter[object] = Counter()
+        met: Counter[bytes] = Counter()
         walker = Walker(self.perf.attrs, self.perf.big_endian)
         touching = touching.intersection(chain(*self.spans.values()))
         for table in tables(self.perf, pool):
@@ -126,13 +127,18 @@ class _Input:
         for key, count in met.items():
             known[key] = max(known.get(key, 0), count)
 
-    def _identity(self, table: Table, row: int) -> object:
-        """A task's state at the start of a later recording may undo what has happened since the
-        earlier one said the same. So only the kernel's maps are shared between recordings."""
+    def _identity(self, table: Table, row: int) -> bytes:
+        """A digest, which takes less memory than the record.
+
+        A task's state at the start of a later recording may undo what has happened since the
+        earlier one said the same. So only the kernel's maps are shared between recordings.
+        """
         data, kind = table.record(row), table.type[row]
         if kind == Record.MMAP and table.pid[row] == KERNEL and not table.time[row]:
-            return data[8:40] + data[40:].partition(b"\0")[0]
-        return data if kind >= Record.ATTR else (self.family, data)
+            data = b"kernel:" + data[8:40] + data[40:].partition(b"\0")[0]
+        elif kind < Record.ATTR:
+            data = b"family %d:" % self.family + data
+        return blake2b(data, digest_size=15).digest()  # the longest in 48 bytes of memory
 
     def unreleased(self) -> Iterator[int]:
         """For each lap, the least time that perf may still hold when it has been read.

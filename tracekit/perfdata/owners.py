@@ -24,18 +24,18 @@ class Owners:
     ) -> None:
         """`ids` are of threads and processes. With `all_names`, the others keep their names."""
         self._order = perf.byte_order
-        self._kept = tasks.with_ancestors(ids) | {KERNEL}
-        self._paths = tasks.paths(self._kept)
+        self.kept = tasks.with_ancestors(ids) | {KERNEL}
+        self._paths = tasks.paths(self.kept)
         self._types = (*_MAPS, Record.BUILD_ID, *(() if all_names else _OF_THREADS))
 
     def judge(self, table: Table, mask: bytearray) -> bytearray:
         """Clear the bytes of `mask` for what only other tasks need."""
         for row in rows_of(table, self._types):
             if table.type[row] in _OF_THREADS:
-                mask[row] = table.tid[row] in self._kept
+                mask[row] = table.tid[row] in self.kept
             elif table.type[row] == Record.BUILD_ID:
                 mask[row] = self._is_needed(table.record(row))
-            elif table.pid[row] not in self._kept:
+            elif table.pid[row] not in self.kept:
                 mask[row] = self._is_of_kernel(table.record(row))
         return mask
 

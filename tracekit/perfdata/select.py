@@ -23,7 +23,7 @@ from tracekit.perfdata.records import TASK_RECORDS, Comm, Fork, Map, task_record
 from tracekit.perfdata.samples import Readings, Samples
 from tracekit.perfdata.span import require_samples
 from tracekit.perfdata.tasks import Tasks, named_tasks
-from tracekit.perfdata.thin import Choice, settle_aux, thinned
+from tracekit.perfdata.thin import Choice, defers_chains, settle_aux, thinned
 from tracekit.perfdata.walk import Table, rows_of, type_set
 
 _MOMENTS = type_set(MOMENTS)
@@ -41,23 +41,24 @@ def select(perf: PerfData, selection: Selection, pool: Pool, aux: str | None = N
         return thinned(perf, sieve.samples if decoded else sieve.moments)
 
     tasks, owners = sieve.survey(pool)
-    if not sieve.matcher.needs_names and tasks.roster().threads(selection.pids.__contains__):
+    if selection.pids and not sieve.matcher.needs_names:
         # Only now are the other threads known, whose switches and wakeups also count.
-        sieve = _Sieve(perf, selection, tasks.roster())
-        tasks, owners = sieve.survey(pool)
+        roster = tasks.roster(named=False)
+        if roster.threads(selection.pids.__contains__):
+            sieve = _Sieve(perf, selection, roster)
+            tasks, owners = sieve.survey(pool)
     if decoded:
         return thinned(perf, sieve.samples)
     needs = Owners(perf, tasks, owners)
-    kept = tasks.with_ancestors(owners)
 
     def judge(table: Table, readings: Readings | None) -> Choice:
         choice = sieve.moments(table, readings)
         needs.judge(table, choice.records)
         for row in rows_of(table, [Record.THREAD_MAP]):
-            choice.records[row] = _targets_named(table.record(row), perf) <= kept
+            choice.records[row] = _targets_named(table.record(row), perf) <= needs.kept
         return choice
 
-    return with_saved_names(needs.with_build_ids(thinned(perf, judge)), kept)
+    return with_saved_names(needs.with_build_ids(thinned(perf, judge)), needs.kept)
 
 
 def _targets_named(thread_map: bytes, perf: PerfData) -> set[int]:
@@ -76,6 +77,10 @@ class _Sieve:
     def __init__(self, perf: PerfData, selection: Selection, roster: Roster | None) -> None:
         self._perf = perf
         self._samples = Samples(perf.attrs, perf.big_endian)
+        # `thinned` brings back the deferred chains of the samples that stay.
+        deferred = type_set([Record.CALLCHAIN_DEFERRED] * defers_chains(perf))
+        self._judged = type_set((Record.SAMPLE, Record.LOST)) | deferred
+        self._moments = _MOMENTS & ~deferred
         formats = catalog(perf)
         self.matcher = Matcher(formats, selection, roster, head.TGID.name)
         # Records that are no samples are of no event, and have no fields.
@@ -84,10 +89,10 @@ class _Sieve:
         self._places = Matcher(formats, where, roster) if where else None
 
     def samples(self, table: Table, readings: Readings | None) -> Choice:
-        """Drops only samples and losses."""
+        """Drops only samples, with their deferred chains, and losses."""
         rows = self._samples.rows(table, self._samples.locate(table), readings, False)
         mask = self.matcher.mask(rows.batch)
-        choice = Choice(of_types(table, type_set((Record.SAMPLE, Record.LOST)), False))
+        choice = Choice(of_types(table, self._judged, False))
         spread(mask, rows.record, choice.records, True)
         if readings is None:
             return choice
@@ -98,8 +103,8 @@ class _Sieve:
     def moments(self, table: Table, readings: Readings | None) -> Choice:
         """Also drops the switches and the like of other CPUs and tasks."""
         choice = self.samples(table, readings)
-        if self._places and 1 in of_types(table, _MOMENTS):
-            overlay(table, _MOMENTS, self._placed(table, self._places), choice.records)
+        if self._places and 1 in of_types(table, self._moments):
+            overlay(table, self._moments, self._placed(table, self._places), choice.records)
         return choice
 
     def survey(self, pool: Pool) -> tuple[Tasks, set[int]]:

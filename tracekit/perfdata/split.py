@@ -11,13 +11,12 @@ other is spooled in shares. So no piece reads more than the state and its own re
 """
 
 from array import array
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import islice
 
 from tracekit import limits
 from tracekit.errors import UnsupportedError, UsageError
-from tracekit.io.codecs import Zstd
 from tracekit.io.pool import Pool
 from tracekit.io.sink import Sink
 from tracekit.io.source import Source
@@ -31,7 +30,7 @@ from tracekit.perfdata import routes
 from tracekit.perfdata.backlog import Backlog
 from tracekit.perfdata.batches import tables
 from tracekit.perfdata.catalog import catalog
-from tracekit.perfdata.compression import pack
+from tracekit.perfdata.compression import codec_of, pack
 from tracekit.perfdata.cut import MOMENTS
 from tracekit.perfdata.framing import stored_runs
 from tracekit.perfdata.layout import HEADER_BYTES, Flag, Record, Sample
@@ -40,7 +39,7 @@ from tracekit.perfdata.model import PerfData, Run
 from tracekit.perfdata.rounds import Rounds, sort
 from tracekit.perfdata.routes import Coverage, Cut, Route, Router
 from tracekit.perfdata.span import first_time
-from tracekit.perfdata.thin import Choice, settle_aux, thinned
+from tracekit.perfdata.thin import Choice, defers_chains, settle_aux, thinned
 from tracekit.perfdata.totals import as_steps, as_totals
 from tracekit.perfdata.walk import Table, Walker, type_set
 
@@ -51,6 +50,8 @@ _LASTING = type_set(range(Record.ATTR)) & ~PASSING & ~_DEFERRED
 _FIRST_PLACE = 1 << 63  # of records in the file. `sort` leaves ties alone above any time
 _FRAMING = 64  # bytes, at most, around an attr or a feature
 _WORSE = 1.3  # a share of a run compresses less well than the whole
+_LEAST_SHARE = 64  # with less of a piece than this for samples, the pieces would be countless
+_TRUSTED_BYTES = 16 << 20  # a piece of so many runs has few shares, which the margin covers
 
 Keys = Callable[[Table], "array[int]"]  # for the tables of one pass, in order
 
@@ -72,12 +73,17 @@ def split(
     elif request.every is not None:
         cuts = _by_period(perf, request.period(catalog(perf).timescale), pool)
         keys = lambda table: table.time  # noqa: E731
+    elif request.every_events is not None:
+        cuts, keys = _by_quota(perf, SAMPLES, request.every_events, False, pool), _order(perf)
     else:
-        room, types = request.every_events, SAMPLES
-        if room is None:
-            (room, notes), types = _room(perf, request.size(), passing, pool), passing
-        with closing(_priced(perf, types, request.every_events is None, pool)) as rows:
-            cuts, keys = list(islice(routes.quota_cuts(rows, room), limits.PIECES)), _order(perf)
+        return _by_size(perf, request.size(), passing, lasting, pool)
+    pieces, spools = _dealt(perf, cuts, keys, passing, lasting, pool)
+    return pieces, notes, spools
+
+
+def _dealt(
+    perf: PerfData, cuts: list[Cut], keys: Keys, passing: int, lasting: int, pool: Pool
+) -> tuple[Sequence[PerfData], list[Source]]:
     check_count(len(cuts) + 1, perf.name)
     router = Router(cuts, passing, lasting, not is_sorted_by_perf(perf))
     with ExitStack() as failure:
@@ -88,7 +94,7 @@ def split(
             place += table.rows
         spools = shares.finish()
         failure.pop_all()
-    return Lazy(len(cuts) + 1, shares.piece), notes, spools
+    return Lazy(len(cuts) + 1, shares.piece), spools
 
 
 def is_sorted_by_perf(perf: PerfData) -> bool:
@@ -118,6 +124,40 @@ def _by_period(perf: PerfData, period: int, pool: Pool) -> list[Cut]:
     return [(start, 0) for start in sorted(starts)[1:]]
 
 
+def _by_quota(perf: PerfData, types: int, room: int, in_bytes: bool, pool: Pool) -> list[Cut]:
+    with closing(_priced(perf, types, in_bytes, pool)) as rows:
+        return list(islice(routes.quota_cuts(rows, room), limits.PIECES))
+
+
+def _by_size(
+    perf: PerfData, size: int, passing: int, lasting: int, pool: Pool
+) -> tuple[Sequence[PerfData], list[str], list[Source]]:
+    """Short compressed pieces defy the estimate, so they are measured, and cut again if need be."""
+
+    def dealt(room: int) -> tuple[Sequence[PerfData], list[Source]]:
+        cuts = _by_quota(perf, passing, room, True, pool)
+        return _dealt(perf, cuts, _order(perf), passing, lasting, pool)
+
+    head = _head_bytes(perf)
+    state = (keep(table, of_types(table, passing, False)) for table in tables(perf, pool))
+    repeated = head + _stored_bytes(perf, state)
+    room = size - repeated
+    while room >= max(size // _LEAST_SHARE, 1):
+        pieces, spools = dealt(room)
+        if perf.compression == "none" or size >= _TRUSTED_BYTES:
+            return pieces, [], spools
+        excess = head + max(_stored_bytes(perf, piece.runs(pool)) for piece in pieces) - size
+        if excess <= 0:
+            return pieces, [], spools
+        for spool in spools:
+            spool.close()
+        room = max(min(room - excess, room * 7 // 8), room // 2)
+    pieces, spools = dealt(size)
+    shown = show_size(repeated)
+    note = f"the size counts only samples, as a piece repeats up to {shown} of other data"
+    return pieces, [note], spools
+
+
 def _order(perf: PerfData, rounds: Rounds | None = None) -> Keys:
     """Keys that give perf's order, with ties in the order of the file."""
     if is_sorted_by_perf(perf):
@@ -129,13 +169,14 @@ def _priced(perf: PerfData, types: int, in_bytes: bool, pool: Pool) -> Generator
     """Rows for the records of some types in perf's order, each costing 1 or its stored bytes."""
     rounds = Rounds(True)
     keys = _order(perf, rounds)
+    codec = codec_of(perf)
     place = _FIRST_PLACE
     with closing(Backlog(pool.spool_dir)) as backlog:
         for table in tables(perf, pool):
             rate = float(in_bytes)
-            if in_bytes and perf.compression == "zstd":
+            if in_bytes and codec:
                 plain = keep(table, of_types(table, types))
-                packed = pack(table.run, Zstd(perf.level), perf.big_endian)
+                packed = pack(table.run, codec, perf.big_endian)
                 rate = min(_WORSE * packed.size / max(plain.size, 1), _WORSE)
             backlog.add(sort(*routes.priced(table, types, place, rate), keys(table)))
             place += table.rows
@@ -143,18 +184,17 @@ def _priced(perf: PerfData, types: int, in_bytes: bool, pool: Pool) -> Generator
         yield from backlog.release(LAST_TIME)
 
 
-def _room(perf: PerfData, size: int, passing: int, pool: Pool) -> tuple[int, list[str]]:
-    """The stored bytes of samples that fit a file of `size`."""
-    repeated = HEADER_BYTES + len(perf.event_types) + 2 * _FRAMING
-    repeated += sum(len(attr.data) + 8 * len(attr.ids) + _FRAMING for attr in perf.attrs)
-    repeated += sum(block.size + _FRAMING for block in perf.features.values())
-    for table in tables(perf, pool):
-        state = keep(table, of_types(table, passing, False))
-        repeated += state.size + (state.payload.size if state.payload else 0)
-    if size - repeated >= size // 8:
-        return size - repeated, []
-    shown = show_size(repeated)
-    return size, [f"the size counts only samples, as a piece repeats up to {shown} of other data"]
+def _head_bytes(perf: PerfData) -> int:
+    """The most that a piece stores besides its records."""
+    size = HEADER_BYTES + len(perf.event_types) + 2 * _FRAMING
+    size += sum(len(attr.data) + 8 * len(attr.ids) + _FRAMING for attr in perf.attrs)
+    return size + sum(block.size + _FRAMING for block in perf.features.values())
+
+
+def _stored_bytes(perf: PerfData, runs: Iterable[Run]) -> int:
+    if codec := codec_of(perf):
+        runs = (pack(run, codec, perf.big_endian) for run in runs)
+    return sum(run.size + (run.payload.size if run.payload else 0) for run in runs)
 
 
 class _Spool:
@@ -177,6 +217,7 @@ class _Shares:
 
     def __init__(self, perf: PerfData, state: _Spool, dealt: _Spool) -> None:
         self._perf = perf
+        self._defers = defers_chains(perf)
         self._input = perf.original.source if perf.original else None
         self._state, self._dealt = state, dealt
         self._numbers = array("I")  # the first piece that needs each record of the state
@@ -218,7 +259,7 @@ class _Shares:
 
         weight = sum(words[3::4]) - sum(words[2::4]) + self._state.source.size
         piece = as_totals(perf.with_runs(runs)._replace(stored_bytes=weight, original=None))
-        if any(attr.flags & Flag.DEFER_CALLCHAIN for attr in perf.attrs):
+        if self._defers:
             return thinned(piece, lambda table, _: Choice(of_types(table, _DEFERRED, False)))
         return piece
 

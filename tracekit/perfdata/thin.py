@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from tracekit.errors import UnsupportedError, UsageError
 from tracekit.io.pool import Pool
+from tracekit.model.blocks import BLOCK_BYTES
 from tracekit.perfdata.counters import counters_of
 from tracekit.perfdata.head import CONTEXT_USER_DEFERRED
-from tracekit.perfdata.layout import Feature, Flag, Record
+from tracekit.perfdata.layout import Feature, Flag, Record, Sample
 from tracekit.perfdata.masks import keep
 from tracekit.perfdata.model import PerfData, Run
 from tracekit.perfdata.samples import LOCATED, Readings, Samples
@@ -42,9 +43,27 @@ def has_hardware_trace(perf: PerfData) -> bool:
     index = perf.features.get(Feature.AUXTRACE)
     if index and index.size > 8:
         return True
-    first = next(perf.runs(Pool(1)), None)
-    table = Walker(perf.attrs, perf.big_endian).table(first or Run(b""))
-    return bool(rows_of(table, (Record.AUXTRACE_INFO, Record.AUXTRACE)))
+    return _opens_with(perf, Record.AUXTRACE_INFO, Record.AUXTRACE)
+
+
+def defers_chains(perf: PerfData) -> bool:
+    """Whether the user's part of a call chain can come in a record of its own."""
+    chained = [attr for attr in perf.attrs if attr.sample_type & Sample.CALLCHAIN]
+    if any(attr.flags & Flag.DEFER_CALLCHAIN for attr in chained):
+        return True
+    return bool(chained) and _opens_with(perf, Record.CALLCHAIN_DEFERRED)
+
+
+def _opens_with(perf: PerfData, *types: int) -> bool:
+    """Whether a record of these types is in the first block's worth of records."""
+    walker, size = Walker(perf.attrs, perf.big_endian), 0
+    for run in perf.runs(Pool(1)):
+        if rows_of(walker.table(run), types):
+            return True
+        size += max(run.size, run.weight)
+        if size >= BLOCK_BYTES // 2:
+            break
+    return False
 
 
 def settle_aux(perf: PerfData, aux: str | None) -> tuple[PerfData, bool]:
@@ -78,15 +97,14 @@ def thinned(perf: PerfData, judge: Judge) -> PerfData:
     """The recording with only the records that `judge` keeps, in their order."""
     walker = Walker(perf.attrs, perf.big_endian)
     samples = Samples(perf.attrs, perf.big_endian)
-    defers = any(attr.flags & Flag.DEFER_CALLCHAIN for attr in perf.attrs)
+    defers = defers_chains(perf)
 
     def alone(run: Run) -> Run:
         table = walker.table(run)
         return keep(table, judge(table, None).records)
 
-    def in_turn(pool: Pool) -> Iterator[Run]:
+    def in_turn(pool: Pool, awaited: set[bytes]) -> Iterator[Run]:
         counters = counters_of(perf)
-        awaited: set[bytes] = set()
         for table in map(walker.table, perf.runs(pool)):
             spots = samples.locate(table)
             readings = counters.read(table, spots) if counters else None
@@ -97,8 +115,21 @@ def thinned(perf: PerfData, judge: Judge) -> PerfData:
                 table = counters.rebase(table, readings, *choice)
             yield keep(table, choice.records)
 
-    if defers or counters_of(perf):
-        return perf.with_runs(in_turn)
+    def with_chains(pool: Pool) -> Iterator[Run]:
+        # A task that moves to another CPU can have its chain written before its sample. Those
+        # are the chains that a first pass still waits for at its end.
+        if not early:
+            awaited: set[bytes] = set()
+            for _ in in_turn(pool, awaited):
+                pass
+            early.append(awaited)
+        yield from in_turn(pool, set(early[0]))
+
+    early: list[set[bytes]] = []
+    if defers:
+        return perf.with_runs(with_chains)
+    if counters_of(perf):
+        return perf.with_runs(lambda pool: in_turn(pool, set()))
     return perf.with_runs(lambda pool: pool.map(alone, perf.runs(pool)))
 
 

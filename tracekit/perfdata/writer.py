@@ -10,7 +10,6 @@ import re
 import construct as c
 
 from tracekit.errors import UnsupportedError, UsageError
-from tracekit.io.codecs import Zstd
 from tracekit.io.output import Outputs
 from tracekit.io.pool import Pool
 from tracekit.io.sink import Sink
@@ -18,7 +17,7 @@ from tracekit.io.source import Path
 from tracekit.io.structs import integers
 from tracekit.model.blocks import Block, Extent
 from tracekit.perfdata import dialects
-from tracekit.perfdata.compression import READER_BUFFER, pack
+from tracekit.perfdata.compression import READER_BUFFER, codec_of, pack
 from tracekit.perfdata.layout import (
     FEATURE_BITS,
     HEADER_BYTES,
@@ -83,16 +82,12 @@ def _described(perf: PerfData) -> PerfData:
     perf = perf.without_features(Feature.DIR_FORMAT)
     if perf.companions:
         perf = perf.with_feature(Feature.DIR_FORMAT, 0)
-    if perf.compression == "zstd":
-        level = _level(perf)
+    if codec := codec_of(perf):
+        level = codec.level
         body = {"version": 0, "type": ZSTD, "level": level, "ratio": 0, "mmap_len": READER_BUFFER}
         return perf.with_feature(Feature.COMPRESSED, body)
     stated = perf.feature(Feature.COMPRESSED)
     return perf.without_features(Feature.COMPRESSED) if stated and stated.type else perf
-
-
-def _level(perf: PerfData) -> int:
-    return 1 if perf.level is None else perf.level  # as `perf record -z`
 
 
 def _magic(perf: PerfData) -> bytes:
@@ -161,7 +156,7 @@ def _write_run(run: Run, sink: Sink) -> None:
 def _write_records(perf: PerfData, sink: Sink, pool: Pool) -> PerfData:
     """Returns `perf` with the features that depend on the records brought up to date."""
     big = perf.big_endian
-    codec = Zstd(_level(perf)) if perf.compression == "zstd" else None
+    codec = codec_of(perf)
     timed = perf.span_stale and Feature.SAMPLE_TIME in perf.features
     walker = Walker(perf.attrs, big) if timed else None
 

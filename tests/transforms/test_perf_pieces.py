@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 import tracekit
 from tracekit import ClashError, PerfBuilder, TraceBuilder, UnsupportedError, UsageError
-from tracekit.perfdata.layout import Flag, Record
+from tracekit.perfdata.layout import Flag, Read, Record, Sample
 
 from support.command import refused, run
-from support.perf import listed, perf, perf_file, records, script
+from support.perf import ROUND, TIMED, listed, perf, perf_file, records, sample, script, toy
 
 BARE = ["ip", "tid", "time", "period"]  # with no id, as perf records a single event
 
@@ -115,6 +115,21 @@ def test_pieces_of_leader_sampling_keep_their_periods_without_marks(tmp_path):
         first, *others = trace.split(every_events=300)
         whole = merged(tmp_path, *others, first.drop("record:68"))
     assert script(whole) == script(source)
+
+
+def test_a_counter_that_follows_its_thread_across_cpus_merges_back(tmp_path):
+    listing = []
+    for i in range(1, 25):
+        listing += [sample(1000 * i, 1, i % 3, 1, i * i, 77), *[ROUND] * (i % 8 == 0)]
+    held = toy([listing], TIMED | Sample.CPU | Sample.PERIOD | Sample.READ, Read.ID, ids=[(77,)])
+    tracekit.Trace(held).save(tmp_path / "whole")
+    with tracekit.open(tmp_path / "whole") as trace:
+        first, *others = trace.split(by="cpu")
+        shown = script(merged(tmp_path, *others, first), "-F", "time,cpu,period")
+        with pytest.raises(ClashError, match="running totals"):
+            tracekit.merge([first.drop("record:68"), *others])
+    assert shown == script(tmp_path / "whole", "-F", "time,cpu,period")
+    assert [int(line.split()[-1]) for line in shown] == list(range(1, 48, 2))
 
 
 def test_what_cannot_be_split_says_why(tmp_path):

@@ -68,6 +68,10 @@ class Counters:
             self.shapes.extend(shape if usable else (0, 0, 0))
             self.shapes.append(bool(attr.flags & Flag.INHERIT and attr.sample_type & Sample.TID))
 
+    def met(self) -> set[object]:
+        """What tells apart the counters that have been read."""
+        return set(self.numbers)
+
     def read(self, table: Table, spots: array[int]) -> Readings:
         """`spots` is what `Samples.locate` gives for the table."""
         rows: cython.Py_ssize_t = table.rows

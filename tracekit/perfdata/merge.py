@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import blake2b
 from heapq import merge as in_order
 from itertools import accumulate, chain, groupby, repeat
+from operator import itemgetter
 
 from tracekit.errors import ClashError
 from tracekit.io.pool import Pool
@@ -21,11 +22,13 @@ from tracekit.model.blocks import BLOCK_BYTES
 from tracekit.model.times import LAST_TIME
 from tracekit.perfdata.batches import tables
 from tracekit.perfdata.catalog import catalog
+from tracekit.perfdata.counters import counters_of
 from tracekit.perfdata.layout import Record, Sample, record
 from tracekit.perfdata.masks import keep, of_types, tasks_in
 from tracekit.perfdata.model import PerfData, Run
 from tracekit.perfdata.records import KERNEL
 from tracekit.perfdata.routes import Coverage, laps, rows_in
+from tracekit.perfdata.samples import Samples
 from tracekit.perfdata.split import PASSING, SAMPLES, is_sorted_by_perf
 from tracekit.perfdata.thin import has_hardware_trace
 from tracekit.perfdata.totals import as_steps, as_totals
@@ -59,10 +62,14 @@ def merge(recordings: Sequence[PerfData], pool: Pool) -> PerfData:
     by_round = by_round or survey(lambda each: each.extent)
     if not by_round:
         _check_sortable(inputs)
+    crossed = next(_crossings(inputs), None)
+    if crossed and not by_round:
+        raise ClashError(*crossed, "both hold running totals of one counter over the same time")
 
     def runs(pool: Pool) -> Iterator[Run]:
         plan = _by_round(inputs) if by_round else _by_time(inputs, counted)
-        return _gathered(_follow(plan, record(merged.byte_order, Record.FINISHED_ROUND), pool))
+        read = _follow(plan, record(merged.byte_order, Record.FINISHED_ROUND), pool)
+        return _gathered(_sorted_rounds(merged, read) if crossed else read)
 
     untimed = len(inputs) > 1 and not any(attr.sample_type & Sample.TIME for attr in merged.attrs)
     notes = (*merged.notes, *[_AS_GIVEN] * untimed)
@@ -78,7 +85,10 @@ class _Input:
             Coverage(t, len(self.perf.attrs)) for t in (SAMPLES, PASSING & ~SAMPLES)
         )
         self.threads: set[int] = set()
+        counters, fields = counters_of(self.perf), Samples(self.perf.attrs, self.perf.big_endian)
         for table in tables(self.perf, pool):
+            if counters:
+                counters.read(table, fields.locate(table))
             samples.add(table)
             moments.add(table)
             self.threads.update(
@@ -89,6 +99,7 @@ class _Input:
             moments.spans(),
             set(samples.attrs()),
         )
+        self.counters = counters.met() if counters else set()
         times = list(chain(*self.spans.values()))
         self.extent = min(times, default=0), max(times, default=0)
 
@@ -205,6 +216,13 @@ def _check_overlaps(inputs: list[_Input], counted: bool) -> set[int]:
     return touching
 
 
+def _crossings(inputs: list[_Input]) -> Iterator[tuple[str, str]]:
+    """Each two inputs that take turns at a counter, as when a `--per-thread` one changes CPU."""
+    for before, after, _, start, end in _overlaps((each, {0: each.extent}) for each in inputs):
+        if start < end and not before.counters.isdisjoint(after.counters):
+            yield before.name, after.name
+
+
 def _check_sortable(inputs: list[_Input]) -> None:
     for each in inputs:
         other = inputs[each is inputs[0]].name
@@ -280,6 +298,28 @@ def _follow(plan: _Plan, mark: bytes, pool: Pool) -> Iterator[Run]:
             done[each] += 1
             if done[each] == len(each.rounds):
                 del reading[each]
+
+
+def _sorted_rounds(perf: PerfData, runs: Iterable[Run]) -> Iterator[Run]:
+    """Each round's records by time, which is the order that their steps must be added up in."""
+    walker = Walker(perf.attrs, perf.big_endian)
+    held: list[tuple[int, bytes]] = []
+
+    def release() -> Iterator[Run]:
+        held.sort(key=itemgetter(0))
+        yield from (Run(data, perf.name) for _, data in held)
+        held.clear()
+
+    for run in runs:
+        table = walker.table(run)
+        if run.payload:
+            yield run
+        elif Record.FINISHED_ROUND in table.type:  # marks come as runs of their own
+            yield from release()
+            yield run
+        else:
+            held += zip(table.time, map(table.record, range(table.rows)), strict=True)
+    yield from release()
 
 
 def _gathered(runs: Iterable[Run]) -> Iterator[Run]:

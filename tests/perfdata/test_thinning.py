@@ -264,3 +264,20 @@ def test_many_tasks_take_little_memory():
     tracemalloc.stop()
     assert held < 5000 * 120
     assert tasks.with_ancestors([1002]) == {999, 1000, 1001, 1002}
+
+
+def test_a_task_filter_drops_the_symbols_that_simpleperf_stored_for_others(tmp_path):
+    def sized(entries):
+        return b"".join(struct.pack("<I", len(entry)) + entry for entry in entries)
+
+    mine, other = b"/bin/mine", b"/secret" * 20
+    older = [path + b"\0symbols" for path in (other, mine)]
+    newer = [b"\n\x8c\1" + other + b"\x10\2", b"\n\x09" + mine + b"\x10\2"]
+    builder = tracekit.PerfBuilder().feature(128, sized(older)).feature(132, sized(newer))
+    builder.feature(129, b"simpleperf_version\0001\0")
+    for pid, path in enumerate((mine, other), 1):
+        builder.map(pid, path.decode(), 0x1000, 0x1000).sample(pid, pid=pid)
+    builder.build().filter(pids=1).save(tmp_path / "out")
+    features = recording(tmp_path / "out").features
+    assert [features[bit].load() for bit in (128, 132)] == [sized(older[1:]), sized(newer[1:])]
+    assert b"secret" not in (tmp_path / "out").read_bytes()

@@ -1,9 +1,11 @@
-"""Compressed files of simpleperf and hiperf, made readable for perf.
+"""Where the files of simpleperf and hiperf need care: their symbols, and their compression.
 
 Each of them gives one of perf's features another shape. perf stops reading features there, so it
 would never learn that the records are compressed. In a compressed file, the features from that one
 up to COMPRESSED therefore lie 224 bits higher, where perf does not look.
 """
+
+from collections.abc import Container
 
 from tracekit.perfdata.layout import Feature
 from tracekit.perfdata.model import PerfData
@@ -34,6 +36,29 @@ def shelved(perf: PerfData) -> PerfData:
 def unshelved(perf: PerfData) -> PerfData:
     bits = _unread(perf)
     return _moved(perf, range(bits.start + _SHELF, bits.stop + _SHELF), -_SHELF)
+
+
+def without_symbols(perf: PerfData, paths: Container[bytes]) -> PerfData:
+    """simpleperf stores the symbols of each file that was hit: a u32 size, and then that much."""
+    if Feature.SIMPLEPERF_META_INFO not in perf.features:
+        return perf
+    for bit in perf.features.keys() & {Feature.SIMPLEPERF_FILE, Feature.SIMPLEPERF_FILE2}:
+        data, at, kept = perf.features[bit].load(), 0, []
+        while at < len(data):
+            entry = data[at : at + 4 + int.from_bytes(data[at : at + 4], perf.byte_order)]
+            kept += [entry] * (_symbols_path(bit, entry[4:]) not in paths)
+            at += len(entry)
+        perf = perf.with_feature(bit, b"".join(kept))
+    return perf
+
+
+def _symbols_path(bit: int, entry: bytes) -> bytes:
+    if bit == Feature.SIMPLEPERF_FILE:
+        return entry.partition(b"\0")[0]
+    # A protobuf message, which opens with the path. Its length takes one byte or two.
+    low, high = entry[1:3].ljust(2, b"\0")
+    start, size = (2, low) if low < 0x80 else (3, low - 0x80 + (high << 7))
+    return entry[start : start + size]
 
 
 def notes(perf: PerfData) -> list[str]:

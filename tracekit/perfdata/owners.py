@@ -6,6 +6,7 @@ from tracekit.ftrace.layout import Part
 from tracekit.ftrace.symbols import parse_cmdlines
 from tracekit.perfdata.catalog import tracing_data
 from tracekit.perfdata.describe import with_tracing
+from tracekit.perfdata.dialects import without_symbols
 from tracekit.perfdata.layout import Feature, Record
 from tracekit.perfdata.model import PerfData
 from tracekit.perfdata.pipe import build_id_entries
@@ -26,6 +27,7 @@ class Owners:
         self._order = perf.byte_order
         self.kept = tasks.with_ancestors(ids) | {KERNEL}
         self._paths = tasks.paths(self.kept)
+        self._other_paths = tasks.all_paths() - self._paths
         self._types = (*_MAPS, Record.BUILD_ID, *(() if all_names else _OF_THREADS))
 
     def judge(self, table: Table, mask: bytearray) -> bytearray:
@@ -40,6 +42,8 @@ class Owners:
         return mask
 
     def with_build_ids(self, perf: PerfData) -> PerfData:
+        """With only the build ids that are needed, and likewise simpleperf's symbols."""
+        perf = without_symbols(perf, self._other_paths)
         if Feature.BUILD_ID not in perf.features:
             return perf
         needed = filter(self._is_needed, build_id_entries(perf))

@@ -106,6 +106,9 @@ class Tasks:
                 row = earlier[row]
         return set(found)
 
+    def all_paths(self) -> set[bytes]:
+        return set(self._paths)
+
     def paths(self, pids: set[int]) -> set[bytes]:
         return {path for path, users in self._paths.items() if not pids.isdisjoint(users)}
 

@@ -232,3 +232,10 @@ def test_an_attr_far_into_a_pipe_is_refused_and_never_taken_for_another(tmp_path
     late = with_opening_delayed(perf_file("x86_64-pipe-tracepoints"), [Record.ATTR], filler)
     (tmp_path / "late").write_bytes(late)
     assert "past the limit" in refused("events", tmp_path / "late")
+
+
+def test_perf_finds_the_compression_of_a_big_endian_file_with_no_features(tmp_path):
+    body = struct.pack(">iiQ", 7, 7, 5000)
+    trace = tracekit.Trace(toy([[record("big", Record.SAMPLE, body, 2)]], order="big"))
+    trace.compress("zstd").save(tmp_path / "out")
+    assert [line.split() for line in script(tmp_path / "out", "-F", "tid")] == [["7"]]

@@ -11,7 +11,7 @@ from tracekit.perfdata.batches import scan, tables
 from tracekit.perfdata.catalog import recorded_names, tracing_data
 from tracekit.perfdata.cut import MOMENTS
 from tracekit.perfdata.describe import changed, with_attrs, with_tracing
-from tracekit.perfdata.layout import Feature, Record, Sample, label
+from tracekit.perfdata.layout import NO_HOST, Feature, Record, Sample, label
 from tracekit.perfdata.masks import keep, tasks_in
 from tracekit.perfdata.model import PerfData, Run
 from tracekit.perfdata.owners import Owners, with_saved_names
@@ -23,7 +23,6 @@ from tracekit.perfdata.thin import has_hardware_trace
 from tracekit.perfdata.walk import Table, Walker, rows_of, type_set
 
 PARTS = ("stacks", "registers", "hostname", "cmdline", "printk", "record:N", "feature:N")
-NO_HOST = "(none)"  # the kernel's own word. perf finds a big-endian file's features by this one
 _FIELDS = {"stacks": (Sample.STACK_USER,), "registers": (Sample.REGS_USER, Sample.REGS_INTR)}
 _SIZES = {"stacks": ("stack_user",), "registers": ("regs_user", "regs_intr")}
 _FRAMING: dict[str, dict[int, str]] = {

@@ -24,14 +24,13 @@ from tracekit.perfdata.describe import (
     with_groups,
     with_tracing,
 )
-from tracekit.perfdata.layout import TRACEPOINT, Feature, Record, Sample
+from tracekit.perfdata.layout import NO_HOST, TRACEPOINT, Feature, Record, Sample
 from tracekit.perfdata.model import Attr, PerfData, Run
 from tracekit.perfdata.pipe import build_id_entries
 from tracekit.perfdata.records import KERNEL, Map, task_records
 from tracekit.perfdata.rewrite import Label, Relabeller
 from tracekit.perfdata.samples import Samples
 from tracekit.perfdata.split import is_sorted_by_perf
-from tracekit.perfdata.strip import NO_HOST
 from tracekit.perfdata.walk import Table, Walker, rows_of
 
 _FIRST_VENDOR_FEATURE = 128

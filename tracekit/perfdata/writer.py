@@ -22,6 +22,7 @@ from tracekit.perfdata.layout import (
     FEATURE_BITS,
     HEADER_BYTES,
     MAGICS,
+    NO_HOST,
     OLD_MAGIC,
     PIPE_HEADER_BYTES,
     SECTION_BYTES,
@@ -83,6 +84,8 @@ def _described(perf: PerfData) -> PerfData:
     if perf.companions:
         perf = perf.with_feature(Feature.DIR_FORMAT, 0)
     if codec := codec_of(perf):
+        if perf.big_endian and Feature.HOSTNAME not in perf.features:
+            perf = perf.with_feature(Feature.HOSTNAME, NO_HOST)
         level = codec.level
         body = {"version": 0, "type": ZSTD, "level": level, "ratio": 0, "mmap_len": READER_BUFFER}
         return perf.with_feature(Feature.COMPRESSED, body)

@@ -7,7 +7,7 @@ import zstandard
 
 import tracekit
 from tracekit.io.codecs import CODECS, CodecError
-from tracekit.perfdata.layout import Record, Sample, record
+from tracekit.perfdata.layout import TRACEPOINT, Record, Sample, record
 from tracekit.state import index
 from tracekit.tracedat.layout import Id
 
@@ -137,3 +137,23 @@ def test_a_pipe_whose_opening_ends_early_keeps_its_own_formats(tmp_path):
     lines = script(out, "-F", "tid,time,trace")
     assert lines
     assert lines == script(whole, "-F", "tid,time,trace")
+
+
+def test_a_page_whose_times_wrap_is_damage(tmp_path):
+    """Repacking it made two pages that contradicted each other."""
+    builder = ticks(cpus=2).event(3000, "tick", {"n": 3}, cpu=1)
+    found, out = repaired(tmp_path, struct.pack("<Q", 1000), struct.pack("<q", -12), builder)
+    assert [p.cause for p in found.problems] == ["a page's times run past the end of the clock"]
+    with tracekit.open(out) as trace:
+        assert [event.time for event in trace.events()] == [3000]
+
+
+def test_a_tracepoint_with_an_impossible_id_gets_no_stand_in(tmp_path):
+    path, out = tmp_path / "in", tmp_path / "out"
+    data = bytearray(corpus_file("x86_64-sched-record.perf.data").read_bytes()[:-1])
+    (attrs,) = struct.unpack_from("<Q", data, 24)
+    assert struct.unpack_from("<I", data, attrs) == (TRACEPOINT,)
+    struct.pack_into("<q", data, attrs + 8, -14)
+    path.write_bytes(data)
+    tracekit.repair(path, out)
+    assert tracekit.check(out).ok

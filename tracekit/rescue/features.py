@@ -173,7 +173,9 @@ def _with_formats(perf: PerfData, donor: Recording | None, findings: Findings) -
         return {kind: name for kind, name in wanted.items() if kind not in known}
 
     named = zip(perf.attrs, recorded_names(perf), strict=True)
-    wanted = {attr.config: name or "" for attr, name in named if attr.type == TRACEPOINT}
+    # No record can have a larger id, and no format could stand in for one.
+    traced = ((a.config, name) for a, name in named if a.type == TRACEPOINT and a.config <= 0xFFFF)
+    wanted = {kind: name or "" for kind, name in traced}
     own = tracing_data(perf)
     if not (missing := lacking(own)):
         return perf

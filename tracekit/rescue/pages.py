@@ -102,6 +102,8 @@ class Tester:
         if found.misfit >= 0 and batch.kind[found.misfit] not in self._names and self._census:
             self._admit(self._census())
             found = self._survey(batch)
+        if found.first - found.last > 1 << 63:
+            raise page.error(0, "a page's times run past the end of the clock")
         if found.misfit < 0:
             return found
         self.misfits += 1

@@ -74,17 +74,15 @@ class V7Reader(Contents):
                 self.require(promised)
 
     def _take_chain(self, at: int) -> None:
-        previous = None
         for offset, option in self.option_chain(at):
-            # A count right after latency text stands in for the CPU list that it lacks.
-            stands_in = previous == Id.BUFFER_TEXT and not self.cpu_count
+            # A count ahead of all else is the writer's, for a trace that had no such option.
+            stands_in = not self.parts and not self.options and len(option.data) == 4
             with self.attempt():
                 if stands_in and option.id == Id.CPUCOUNT:
                     self.count_cpus(option, offset)
                 else:
                     self.take(option, offset)
             self.within(len(self.tables), limits.BUFFERS, "buffers", offset)
-            previous = option.id
 
     def option_chain(self, at: int) -> Iterator[tuple[int, Option]]:
         """Each option with its offset, but for those that link the chain."""

@@ -57,8 +57,12 @@ class _V7Writer:
             pointers, options = self.write_metadata()
             slot.value = header | {"options": sink.tell()}
 
-        def all_options(tables: Sequence[list[Option]]) -> list[dict[str, object]]:
-            listed = [(b, o) for b, table in zip(trace.buffers, tables, strict=True) for o in table]
+        if not trace.payloads(Id.CPUCOUNT):
+            # KernelShark finds no events without a count. The reader knows ours by its place.
+            pointers.insert(0, Option(Id.CPUCOUNT, layout.u32.build(trace.cpu_count)))
+
+        def all_options(tables: Sequence[Option]) -> list[dict[str, object]]:
+            listed = list(zip(trace.buffers, tables, strict=True))
             done = Option(Id.DONE, layout.u64.build(0))
             return [o._asdict() for o in (*pointers, *interleave(options, listed), done)]
 
@@ -91,7 +95,7 @@ class _V7Writer:
         options = [stored for option, stored in placed if option.storage != Storage.LOOSE_SECTION]
         return found[: len(Part)], options
 
-    def write_buffer(self, buffer: Buffer) -> list[Option]:
+    def write_buffer(self, buffer: Buffer) -> Option:
         offset = self.sink.tell()
         table: Sequence[object] = ()
         with self.section(Id.BUFFER_TEXT if buffer.latency else Id.BUFFER, _buffer_label(buffer)):
@@ -101,16 +105,12 @@ class _V7Writer:
                 table = self.writer.write_pages(buffer)
         return self.describe(buffer, offset, table)
 
-    def describe(self, buffer: Buffer, offset: int, table: Sequence[object]) -> list[Option]:
-        """The options that stand for a buffer."""
-        trace, layout = self.trace, self.layout
+    def describe(self, buffer: Buffer, offset: int, table: Sequence[object]) -> Option:
+        """The option that stands for a buffer."""
         fields = buffer._asdict() | {"offset": offset, "cpus": table}
-        if not buffer.latency:
-            return [Option(Id.BUFFER, layout.buffer.build(fields))]
-        text = [Option(Id.BUFFER_TEXT, layout.text_buffer.build(fields))]
-        if len(trace.buffers) == 1 and not trace.payloads(Id.CPUCOUNT):
-            text.append(Option(Id.CPUCOUNT, layout.u32.build(trace.cpu_count)))
-        return text
+        if buffer.latency:
+            return Option(Id.BUFFER_TEXT, self.layout.text_buffer.build(fields))
+        return Option(Id.BUFFER, self.layout.buffer.build(fields))
 
     def header(self, section_id: int, compressed: bool, size: int, label: str = "") -> object:
         label_id = self.labels[label or _LABELS.get(section_id, "unknown")]

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import time
@@ -59,7 +58,7 @@ def run_once(command, folder):
 
 
 def compare(job, folder, runs):
-    """The median of each side. Short jobs run more often, and very long ones once.
+    """The fastest run of each side. Short jobs run more often, and very long ones once.
 
     A peer that took over a second is not run again for later jobs.
     """
@@ -70,9 +69,7 @@ def compare(job, folder, runs):
             spent = sum(measure.seconds for measure in measures)
             if spent < (5 if turn < runs else 0.5) and not (known and side == "peer"):
                 measures.append(run_once(getattr(job, side), folder))
-    ours, peer = (
-        Measure(*map(statistics.median, zip(*measures, strict=True))) for measures in sides.values()
-    )
+    ours, peer = (min(m)._replace(peak=max(each.peak for each in m)) for m in sides.values())
     if peer.seconds > 1:
         _SLOW_PEERS[tuple(job.peer)] = sides["peer"]
     return ours, peer

@@ -37,7 +37,10 @@ def jobs(inputs):
     yield convert("v6 to v7 plain", plain, 2, "--compression", "none")
     yield trim("keep the middle tenth, zstd", zstd, 8)
     yield trim("keep the middle tenth, plain", plain, 4)
-    yield convert("convert a 2 MB file", inputs.small, 1 / 1.5)
+    yield convert("convert a 2 MB file, mostly events", inputs.small, 1 / 1.5)
+    yield convert(
+        "convert a 2 MB file, mostly metadata", inputs.corpus("arm64-bprint-v6.dat"), 1 / 1.5
+    )
     yield Job("info, zstd (peer: dump)", [*TRACEKIT, "info", zstd], [*TRACE_CMD, "dump", zstd])
 
     ours = inputs.large("ours.zstd", lambda path: tracekit.open(plain).compress().save(path))

@@ -1,9 +1,9 @@
 import json
+import os
 
 import pytest
 
 import tracekit
-from tracekit.io.source import Source
 from tracekit.tracedat import chunks
 
 from support.command import run
@@ -48,8 +48,8 @@ def test_a_long_stream_is_not_followed_to_its_end(compression, tmp_path, monkeyp
     path = builder.saved(tmp_path / "t")
     monkeypatch.setattr(chunks, "_QUICK_CHUNKS", 16)
     reads = []
-    read = Source.read
-    monkeypatch.setattr(Source, "read", lambda *args: reads.append(args) or read(*args))
+    pread = os.pread
+    monkeypatch.setattr(os, "pread", lambda *args: reads.append(args) or pread(*args))
     with tracekit.open(path) as trace:
         info = trace.info()
     assert len(reads) < 100

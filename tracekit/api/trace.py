@@ -102,6 +102,10 @@ class Trace:
             source.close()
 
     @property
+    def container(self) -> Literal["trace.dat", "perf.data"]:
+        return "perf.data" if containers.is_perf(self._recording) else "trace.dat"
+
+    @property
     def timescale(self) -> Timescale:
         """The clock, and `show(time)`, which prints a time as the real tools do."""
         return containers.timescale(self._recording)

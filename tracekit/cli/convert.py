@@ -12,14 +12,11 @@ examples:
 
 from argparse import Namespace
 
-from tracekit.cli import flags, pipeline
+from tracekit.cli import pipeline
 
 USAGE = "IN OUT [flags]"
 add_flags = pipeline.add_flags
-_ENDINGS = {".dat": "trace.dat", "perf.data": "perf.data"}
 
 
 def run(args: Namespace) -> None:
-    _, target = flags.paths(args)
-    to = args.to or next((kind for end, kind in _ENDINGS.items() if target.endswith(end)), None)
-    pipeline.rewrite(args, lambda trace: (trace.convert(to=to) if to else trace).convert())
+    pipeline.rewrite(args, lambda trace: trace.convert())

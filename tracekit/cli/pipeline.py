@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tracekit.api import Trace
 
 OUTPUT = flags.FORM | {"aux", "force"}
+_ENDINGS = {".dat": "trace.dat", "perf.data": "perf.data"}
 
 
 def add_flags(parser: ArgumentParser, output: Collection[str] = OUTPUT) -> None:
@@ -34,13 +35,19 @@ def rewrite(args: Namespace, defaults: Callable[[Trace], Trace] = lambda trace: 
     if not os.path.isdir(source):  # else OUT may be a directory too, which the writer checks
         check_target(target, args.force)
     with flags.open_input(args) as trace:
-        finish(defaults(flags.narrowed(trace, args)), target, args)
+        finish(flags.narrowed(trace, args), target, args, defaults)
 
 
-def finish(trace: Trace, target: str, args: Namespace) -> None:
+def finish(
+    trace: Trace,
+    target: str,
+    args: Namespace,
+    defaults: Callable[[Trace], Trace] = lambda trace: trace,
+) -> None:
+    to = args.to or next((kind for end, kind in _ENDINGS.items() if target.endswith(end)), None)
+    if to and (args.to or to != trace.container):
+        trace = trace.convert(to=to)
     with console.progress_bar(args) as progress:
-        result = flags.shaped(trace, args, progress)
+        result = flags.shaped(defaults(trace), args, progress)
         saved = result.save(target, force=args.force, progress=progress)
-    if target.endswith(".dat") and saved.form.startswith("perf") and not vars(args).get("to"):
-        saved = saved._replace(notes=[*saved.notes, "--to trace.dat writes a trace.dat instead"])
     console.summarize(saved, args)

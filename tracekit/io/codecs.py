@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from tracekit.errors import UsageError
 
 Data = bytes | bytearray | memoryview
+_UNKNOWN_SIZE = -1  # of a zstd frame, as trace-cmd writes them
 
 
 class CodecError(Exception):
@@ -89,8 +90,10 @@ class Zstd(Codec):
         context = self._context("inflate")
         # One whole frame is the usual case. This call allocates what the frame's header says.
         with suppress(self._zstd.ZstdError):
-            if size and self._zstd.frame_content_size(data) == size:
-                return bytes(context.decompress(data, allow_extra_data=False))
+            if size and self._zstd.frame_content_size(data) in (size, _UNKNOWN_SIZE):
+                plain: bytes = context.decompress(data, size, allow_extra_data=False)
+                if len(plain) == size:
+                    return plain
         try:
             reader = context.stream_reader(data, read_size=len(data) or 1, read_across_frames=True)
             plain = bytes(reader.read(size + 1))

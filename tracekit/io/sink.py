@@ -1,6 +1,9 @@
 """A file being written front to back, with slots that are patched once their value is known."""
 
+import errno
+import fcntl
 import os
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,6 +13,7 @@ from tracekit.io.structs import Layout
 
 _GATHER = 1 << 16  # smaller writes are gathered
 _COPY_STEP = 1 << 20
+_FICLONERANGE = 0x4020940D
 
 
 class Slot:
@@ -48,6 +52,15 @@ class Sink:
 
     def align(self, unit: int) -> None:
         self.write(bytes(-self.tell() % unit))
+
+    def shares_blocks(self, source: Source) -> bool:
+        """Whether `copy` from this file can be next to free, as on Btrfs and XFS."""
+        try:
+            # An unaligned range is never cloned, and the error tells whether another would be.
+            fcntl.ioctl(self.fd, _FICLONERANGE, struct.pack("qQQQ", source.fileno(), 1, 1, 1))
+        except OSError as error:
+            return error.errno == errno.EINVAL
+        return True
 
     def copy(self, source: Source, offset: int, size: int) -> None:
         """Append a stretch of `source`, inside the kernel where the file systems allow."""

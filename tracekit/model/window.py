@@ -49,7 +49,8 @@ class WindowRequest(NamedTuple):
             or (self.last is not None and len(flags) > 1)
             or (self.common_span and self.start is not None)
         ):
-            raise UsageError(f"{', '.join(flags[:-1])} and {flags[-1]} contradict each other")
+            hint = "; --duration counts back from --end" * (flags == ["--end", "--last"])
+            raise UsageError(f"{', '.join(flags[:-1])} and {flags[-1]} contradict each other{hint}")
 
     def resolve(self, scale: Timescale, marks: Landmarks) -> Window:
         self.check()

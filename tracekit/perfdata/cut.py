@@ -26,7 +26,8 @@ _LASTING = type_set(range(Record.ATTR)) & ~_PASSING
 
 
 def cut(perf: PerfData, window: Window, aux: str | None = None) -> PerfData:
-    require_times(perf)
+    if window != Window():
+        require_times(perf)
     perf, decoded = settle_aux(perf, aux)
     types = (type_set([Record.SAMPLE]), 0) if decoded else (_PASSING, _LASTING)
     return thinned(perf, lambda table, _: Choice(in_window(table, *window, *types)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tracekit.io.codecs import CODECS
 from tracekit.io.pool import Pool
 from tracekit.io.sink import Sink
-from tracekit.model.blocks import Block, Extent
+from tracekit.model.blocks import BLOCK_BYTES, Block, Extent
 from tracekit.tracedat.chunks import CHUNK_BYTES, Chunks, encode_chunks
 from tracekit.tracedat.layout import layouts
 from tracekit.tracedat.model import Buffer, TraceDat
@@ -46,7 +46,11 @@ class BlockWriter:
     def encode(self, block: Block, step: int, text: bool) -> Coded:
         """`block` in its stored form, in chunks of `step` bytes if there is a codec."""
         if moved := as_stored(block, self._trace):
-            return moved
+            stored = moved.stored
+            assert isinstance(stored, Extent)
+            # Where bytes must really be copied, reading them beside the writer is quicker.
+            in_kernel = stored.size > 4 * BLOCK_BYTES or self.sink.shares_blocks(stored.source)
+            return moved if in_kernel else moved._replace(stored=stored.load())
         data = block.load()
         if not self.codec:
             return Coded(data, 0, block.weight)

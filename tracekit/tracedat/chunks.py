@@ -5,6 +5,7 @@ finding a place means hopping from header to header. `ChunkedStream` hops only a
 asked to, and remembers one place per block, not per chunk.
 """
 
+import os
 import struct
 from array import array
 from collections.abc import Iterator, Sequence
@@ -34,16 +35,26 @@ class Framing(NamedTuple):
 
     def sizes(self, at: int) -> tuple[int, int]:
         """The checked stored and plain size of the chunk at `at`."""
-        source = self.source
-        stored, plain = self.header.unpack(source.read(at, _HEADER, self.what))
-        if plain > self.limit or stored > self.limit * 2:
-            cause = f"a chunk of {stored} bytes that unpacks to {plain} is over the limit of"
-            raise LimitError(source.name, at, f"{self.what}: {cause} {self.limit}")
-        if plain and not stored:
-            raise source.error(at, f"{self.what}: an empty chunk claims to hold {plain} bytes")
-        if at + _HEADER + stored > source.size:
-            source.require(at + _HEADER, stored, self.what)
-        return stored, plain
+        return next(self.chain(at))
+
+    def chain(self, at: int) -> Iterator[tuple[int, int]]:
+        """`sizes` of each chunk from `at` on. A trim's time is mostly spent in this loop."""
+        source, _, header, what, _, limit = self
+        unpack, fd, end = header.unpack, source.fileno(), source.size
+        while True:
+            try:
+                stored, plain = unpack(os.pread(fd, _HEADER, at))
+            except (OSError, OverflowError, struct.error):
+                stored, plain = unpack(source.read(at, _HEADER, what))  # which names the fault
+            if plain > limit or stored > limit * 2:
+                cause = f"a chunk of {stored} bytes that unpacks to {plain} is over the limit of"
+                raise LimitError(source.name, at, f"{what}: {cause} {limit}")
+            if plain and not stored:
+                raise source.error(at, f"{what}: an empty chunk claims to hold {plain} bytes")
+            at += _HEADER + stored
+            if at > end:
+                source.require(at - stored, stored, what)
+            yield stored, plain
 
 
 class Chunks(Block):
@@ -158,14 +169,16 @@ class ChunkedStream(Lazy[Block]):
         if done == count:
             self._check_end(at)
             return False
-        while size < BLOCK_BYTES and done < count:
-            stored, plain = framing.sizes(at)
+        unit = framing.unit
+        for stored, plain in framing.chain(at):
             done += 1
-            if not plain or (plain % framing.unit and done < count):
+            if not plain or (plain % unit and done < count):
                 cause = f"chunk {done} of {count} holds {plain} bytes"
                 raise framing.source.error(at, f"{framing.what}: {cause}, which is not whole pages")
             at += _HEADER + stored
             size += plain
+            if size >= BLOCK_BYTES or done == count:
+                break
         self._offsets.append(at)
         self._plain.append(self._plain[-1] + size)
         self._chunks.append(done)

@@ -34,10 +34,9 @@ def trim(
         result = cut(recording, window)
     if not allow_empty and not containers.has_events(result, pool):
         scale = containers.timescale(recording)
-        raise EmptyError(
-            f"{recording.name}: no event from {window.show(scale)}: {holdings(recording, pool)}; "
-            "--allow-empty accepts that"
-        )
+        asked = f"no event from {window.show(scale)}: " if window != Window() else ""
+        held = holdings(recording, pool)
+        raise EmptyError(f"{recording.name}: {asked}{held}; --allow-empty accepts that")
     return history.keep_in_cut(result, window) if history else result
 
 

@@ -7,6 +7,8 @@ unresized while it uses the pointer. This is the only module that knows which wa
 
 from __future__ import annotations
 
+from typing import Any
+
 import cython
 
 if cython.compiled:
@@ -15,7 +17,6 @@ if cython.compiled:
         PyBuffer_Release,
         PyObject_GetBuffer,
     )
-    from cython.cimports.libc.string import memcmp, memcpy
 
 COMPILED: bool = cython.compiled
 
@@ -46,78 +47,35 @@ def u64s(buffer: object) -> cython.p_ulonglong:
     return cython.cast(cython.p_ulonglong, u8s(buffer)) if cython.compiled else u8s(buffer)
 
 
-def load16(data: cython.p_uchar, at: cython.Py_ssize_t, big: cython.bint) -> cython.uint:
-    a: cython.uint = data[at]
-    b: cython.uint = data[at + 1]
-    return a << 8 | b if big else b << 8 | a
+if not cython.compiled:  # raw.pxd has these in C
 
+    def load16(data: cython.p_uchar, at: int, big: int) -> int:
+        a, b = data[at], data[at + 1]
+        return a << 8 | b if big else b << 8 | a
 
-def load32(data: cython.p_uchar, at: cython.Py_ssize_t, big: cython.bint) -> cython.uint:
-    a: cython.uint = data[at]
-    b: cython.uint = data[at + 1]
-    c: cython.uint = data[at + 2]
-    d: cython.uint = data[at + 3]
-    return a << 24 | b << 16 | c << 8 | d if big else d << 24 | c << 16 | b << 8 | a
+    def load32(data: Any, at: int, big: int) -> int:
+        a, b, c, d = data[at : at + 4]
+        return int(a << 24 | b << 16 | c << 8 | d if big else d << 24 | c << 16 | b << 8 | a)
 
+    def load64(data: Any, at: int, big: int) -> int:
+        return load(data, at, 8, big)
 
-def load64(data: cython.p_uchar, at: cython.Py_ssize_t, big: cython.bint) -> cython.ulonglong:
-    a: cython.ulonglong = load32(data, at, big)
-    b: cython.ulonglong = load32(data, at + 4, big)
-    return a << 32 | b if big else b << 32 | a
+    def load(data: Any, at: int, size: int, big: int) -> int:
+        """An unsigned integer of 1, 2, 4 or 8 bytes."""
+        data[at + size - 1]  # a slice alone would hide a read past the end
+        return int.from_bytes(data[at : at + size], "big" if big else "little")
 
+    def to_signed(value: int, size: int) -> int:
+        """An unsigned integer of `size` bytes, read as two's complement."""
+        sign = 1 << size * 8 - 1
+        return (value ^ sign) - sign
 
-def load(
-    data: cython.p_uchar, at: cython.Py_ssize_t, size: cython.Py_ssize_t, big: cython.bint
-) -> cython.ulonglong:
-    """An unsigned integer of 1, 2, 4 or 8 bytes."""
-    if size == 4:
-        return load32(data, at, big)
-    if size == 8:
-        return load64(data, at, big)
-    return load16(data, at, big) if size == 2 else data[at]
+    def store(data: Any, at: int, size: int, value: int, big: int) -> None:
+        """Write the low `size` bytes of `value`."""
+        data[at : at + size] = (value % (1 << 8 * size)).to_bytes(size, "big" if big else "little")
 
+    def copy(target: Any, to: int, source: Any, at: int, size: int) -> None:
+        target[to : to + size] = source[at : at + size]
 
-def to_signed(value: cython.ulonglong, size: cython.Py_ssize_t) -> cython.longlong:
-    """An unsigned integer of `size` bytes, read as two's complement."""
-    sign: cython.ulonglong = 1
-    sign <<= size * 8 - 1
-    return (value ^ sign) - sign
-
-
-def store(
-    data: cython.p_uchar,
-    at: cython.Py_ssize_t,
-    size: cython.Py_ssize_t,
-    value: cython.ulonglong,
-    big: cython.bint,
-) -> cython.void:
-    """Write the low `size` bytes of `value`."""
-    i: cython.Py_ssize_t
-    for i in range(size):
-        data[at + (size - 1 - i if big else i)] = value & 0xFF
-        value >>= 8
-
-
-def copy(
-    target: cython.p_uchar,
-    to: cython.Py_ssize_t,
-    source: cython.p_uchar,
-    at: cython.Py_ssize_t,
-    size: cython.Py_ssize_t,
-) -> cython.void:
-    if cython.compiled:
-        memcpy(target + to, source + at, size)
-    else:
-        target[to : to + size] = source[at : at + size]  # type: ignore[index]
-
-
-def same(
-    left: cython.p_uchar,
-    left_at: cython.Py_ssize_t,
-    right: cython.p_uchar,
-    right_at: cython.Py_ssize_t,
-    size: cython.Py_ssize_t,
-) -> cython.bint:
-    if cython.compiled:
-        return memcmp(left + left_at, right + right_at, size) == 0
-    return left[left_at : left_at + size] == right[right_at : right_at + size]  # type: ignore
+    def same(left: Any, left_at: int, right: Any, right_at: int, size: int) -> bool:
+        return bool(left[left_at : left_at + size] == right[right_at : right_at + size])

@@ -1,4 +1,4 @@
-"""Timing a job beside its peer: whole processes, wall time, taken in turns."""
+"""Timing a job beside its peer: whole processes, wall time."""
 
 import os
 import shutil
@@ -57,19 +57,20 @@ def run_once(command, folder):
     return Measure(seconds, user + system, peak * 1024 / 1e6, written / 1e6)
 
 
-def compare(job, folder, runs):
-    """The fastest run of each side. Short jobs run more often, and very long ones once.
+def fastest(command, folder, runs):
+    """With the highest peak of any run. Short jobs run more often, and very long ones once."""
+    measures = []
+    while sum(measure.seconds for measure in measures) < (5 if len(measures) < runs else 0.5):
+        measures.append(run_once(command, folder))
+        if len(measures) == 5 * runs:
+            break
+    return min(measures)._replace(peak=max(measure.peak for measure in measures))
 
-    A peer that took over a second is not run again for later jobs.
-    """
-    known = _SLOW_PEERS.get(tuple(job.peer))
-    sides = {"ours": [], "peer": list(known or ())}
-    for turn in range(runs * 5):
-        for side, measures in sides.items():
-            spent = sum(measure.seconds for measure in measures)
-            if spent < (5 if turn < runs else 0.5) and not (known and side == "peer"):
-                measures.append(run_once(getattr(job, side), folder))
-    ours, peer = (min(m)._replace(peak=max(each.peak for each in m)) for m in sides.values())
+
+def compare(job, folder, runs):
+    """A peer that took over a second is not run again for later jobs."""
+    ours = fastest(job.ours, folder, runs)
+    peer = _SLOW_PEERS.get(tuple(job.peer)) or fastest(job.peer, folder, runs)
     if peer.seconds > 1:
-        _SLOW_PEERS[tuple(job.peer)] = sides["peer"]
+        _SLOW_PEERS[tuple(job.peer)] = peer
     return ours, peer

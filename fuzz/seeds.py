@@ -18,6 +18,8 @@ from tracekit.io.source import Source
 from tracekit.io.structs import Cursor
 from tracekit.perfdata.batches import tables
 from tracekit.perfdata.model import PerfData
+from tracekit.tracedat.contents import Contents
+from tracekit.tracedat.model import Option
 
 from support.corpus import CORPUS
 from support.needs import SAMPLES
@@ -80,6 +82,7 @@ class Seed:
         with (
             patch.object(Cursor, "read", watched(Cursor.read, lambda c, *_: c.origin)),
             patch.object(Source, "read", watched(Source.read, lambda _, at, *rest: at)),
+            patch.object(Contents, "next_option", _option_field_by_field),
             tracekit.open(self.path) as trace,
         ):
             found.update(_data_structures(trace._recording))
@@ -88,6 +91,11 @@ class Seed:
     @cached_property
     def fields(self):
         return [(at, size) for at, size in self.structures if size in (1, 2, 4, 8)]
+
+
+def _option_field_by_field(reader, cursor):
+    option = cursor.parse(reader.layout.option, "an option")
+    return Option(option.id, option.data)
 
 
 def _data_structures(recording):

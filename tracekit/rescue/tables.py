@@ -68,6 +68,7 @@ def _read_v6(reader: V6Reader, findings: Findings) -> None:
         if reader.is_bare():
             return
         start = cursor.at
+        source.require(start, 14, "what follows the metadata")
         if not cursor.peek(14)[4:].startswith((OPTIONS_TAG, FLYRECORD_TAG, LATENCY_TAG)):
             cursor.parse(reader.layout.v6_table(0), "what follows the metadata")
     except FormatError as error:
@@ -76,12 +77,16 @@ def _read_v6(reader: V6Reader, findings: Findings) -> None:
     with reader.attempt():
         reader.read_options()
         listed = True
-    if not listed or cursor.peek(len(FLYRECORD_TAG)) not in (FLYRECORD_TAG, LATENCY_TAG):
-        if listed and cursor.at < source.size:
-            findings.fault(source.error(cursor.at, "no table of CPUs follows the options"))
+    found = listed and cursor.peek(len(FLYRECORD_TAG)) in (FLYRECORD_TAG, LATENCY_TAG)
+    if not found:
+        if listed:
+            with reader.attempt():
+                source.require(cursor.at, len(FLYRECORD_TAG), "the table of CPUs")
+                raise source.error(cursor.at, "no table of CPUs follows the options")
         _find_v6_tables(reader, start, findings)
+        found = cursor.peek(len(FLYRECORD_TAG)) == FLYRECORD_TAG
     with reader.attempt():
-        reader.read_buffers()
+        reader.read_buffers(top_table=found)
 
 
 def _find_v6_tables(reader: V6Reader, start: int, findings: Findings) -> None:

@@ -84,6 +84,17 @@ class Contents:
         if count > limit:
             raise LimitError(self.source.name, offset, f"more {what} than the limit of {limit}")
 
+    def next_option(self, cursor: Cursor) -> Option:
+        head = self.layout.option_head
+        if len(start := cursor.peek(head.size)) == head.size:
+            number, size = head.unpack(start)
+            if size <= min(cursor.end - cursor.at - head.size, limits.SECTION_BYTES):
+                cursor.at += head.size
+                return Option(number, cursor.read(size))
+        # The layout words the error.
+        option = cursor.parse(self.layout.option, "an option")
+        return Option(option.id, option.data)
+
     def add_option(self, option: Option, offset: int) -> None:
         if is_private(option) and not self._private:
             self._private = Cursor.in_bytes(option.data, self.source.name, offset)

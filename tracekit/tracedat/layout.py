@@ -58,6 +58,8 @@ class Layouts:
         self.u64: Layout = u64
         self.cpu_count = limited(u32, limits.CPUS, "CPUs")
         self.option = c.Struct("id" / u16, "data" / Blob(u32))
+        # Its id and size, for a reader that must get through as many as the limit allows.
+        self.option_head = struct.Struct(">HI" if byte_order == "big" else "<HI")
         self.options = c.GreedyRange(self.option)
 
         # Version 6

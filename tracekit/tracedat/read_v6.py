@@ -10,7 +10,7 @@ from tracekit.io.source import Source
 from tracekit.io.structs import Cursor
 from tracekit.tracedat.contents import Claim, Contents, OnFault, Table, cpu_name
 from tracekit.tracedat.layout import FLYRECORD_TAG, LATENCY_TAG, OPTIONS_TAG, Id
-from tracekit.tracedat.model import Buffer, Option
+from tracekit.tracedat.model import Buffer
 from tracekit.tracedat.options import active_clock
 
 
@@ -56,10 +56,10 @@ class V6Reader(Contents):
         listed = self._skip(OPTIONS_TAG)
         while listed and not self._skip(b"\0\0"):
             offset = cursor.at
-            option = cursor.parse(layout.option, "an option")
+            option = self.next_option(cursor)
             self.within(len(self.options), limits.OPTIONS, "options", offset)
             if option.id != Id.BUFFER:
-                self.add_option(Option(option.id, option.data), offset)
+                self.add_option(option, offset)
                 continue
             body = Cursor.in_bytes(option.data, cursor.name, offset)
             instance = body.parse(layout.v6_instance, "an instance")
@@ -68,7 +68,8 @@ class V6Reader(Contents):
                 self.instances.append(Pointer(instance.offset, instance.name, len(self.options)))
                 self.within(len(self.instances), limits.BUFFERS, "instances", offset)
 
-    def read_buffers(self) -> None:
+    def read_buffers(self, top_table: bool = True) -> None:
+        """Without `top_table`, the top buffer's is known to be lost, and gets no rows."""
         cursor = self.cursor
         streams = self.cpu_count * len(self.instances)
         self.within(streams, limits.STREAMS, "buffers times CPUs", cursor.at)
@@ -82,8 +83,9 @@ class V6Reader(Contents):
         for pointer in (Pointer(cursor.at), *self.instances):
             buffer = Buffer(pointer.name, "", self.tracing.page_size, (), position=pointer.position)
             self.tables.append(Table(buffer, pointer.offset, False, {}))
-            with self.attempt():
-                self._read_table(buffer, pointer.offset)
+            if top_table or len(self.tables) > 1:
+                with self.attempt():
+                    self._read_table(buffer, pointer.offset)
 
     def _skip(self, tag: bytes) -> bool:
         found = self.cursor.peek(len(tag)) == tag

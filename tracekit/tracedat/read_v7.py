@@ -99,12 +99,12 @@ class V7Reader(Contents):
             cursor = self.body(section, "the options").cursor()
             while True:
                 offset = section.body + (0 if section.compressed else cursor.at)
-                option = cursor.parse(self.layout.option, "an option")
+                option = self.next_option(cursor)
                 count += 1
                 self.within(count, limits.OPTIONS, "options", offset)
                 if option.id == Id.DONE:
                     break
-                yield offset, Option(option.id, option.data)
+                yield offset, option
             at = self.parse(option, offset, self.layout.u64)
 
     def take(self, option: Option, offset: int) -> None:

@@ -1,5 +1,6 @@
 """Salvage of a trace.dat: headers, then metadata, then the places of the CPUs, then their pages."""
 
+import re
 from functools import partial
 
 from tracekit.errors import FormatError, TraceError
@@ -8,7 +9,7 @@ from tracekit.ftrace.pages import PageFormat
 from tracekit.io.pool import Pool
 from tracekit.io.source import Source
 from tracekit.rescue import stored
-from tracekit.rescue.findings import Findings, Salvage
+from tracekit.rescue.findings import Findings, Problem, Salvage
 from tracekit.rescue.infer import Inference
 from tracekit.rescue.metadata import FORMATS, STAND_IN, borrowed, vetted
 from tracekit.rescue.streams import Stored, Streams
@@ -16,10 +17,12 @@ from tracekit.rescue.tables import read_tables, statistics
 from tracekit.tracedat.clocks import correction
 from tracekit.tracedat.contents import Claim, Contents, Table
 from tracekit.tracedat.layout import Id
-from tracekit.tracedat.model import Buffer, TraceDat
-from tracekit.tracedat.options import top_clock
+from tracekit.tracedat.model import Buffer, Option, TraceDat
+from tracekit.tracedat.options import text, top_clock
 
 _KNOWN_OPTIONS = frozenset(Id)
+# [system:]event,field[,pid]/[system:]event,field[,flags]
+_HOOK = r"[^:,]+(:[^,]+)?,[^,/]+(,[^/]+)?/[^:,]+(:[^,]+)?,[^,]+(,.+)?"
 
 
 def metadata_of(source: Source) -> TraceDat:
@@ -45,7 +48,7 @@ def salvage(source: Source, donor: TraceDat | None, findings: Findings, pool: Po
     form = contents.tracing.page_format()
     tables = _complete_tables(contents, form, findings, pool)
     trace = _with_usable_times(contents.finish([table.buffer for table in tables]), findings)
-    trace = _with_usable_state(trace, findings)
+    trace = _with_usable_options(_with_usable_state(trace, findings), findings)
     clock = top_clock(trace) if trace.version == 7 else ""
     buffers = tuple(buffer._replace(clock=buffer.clock or clock) for buffer in trace.buffers)
     unknown = sorted({option.id for option in trace.options} - _KNOWN_OPTIONS)
@@ -113,6 +116,23 @@ def _with_usable_times(trace: TraceDat, findings: Findings) -> TraceDat:
         findings.fault(FormatError(trace.name, 0, cause))
         return trace.with_options([None if o.id == Id.TIME_SHIFT else o for o in trace.options])
     return trace
+
+
+def _with_usable_options(trace: TraceDat, findings: Findings) -> TraceDat:
+    """trace-cmd crashes on empty statistics, and on a hook that it cannot parse."""
+
+    def garbled(option: Option) -> bool:
+        if option.id == Id.HOOK:
+            return not re.fullmatch(_HOOK, text(option.data))
+        return option.id == Id.CPUSTAT and not option.data
+
+    kinds = sorted({option.id for option in trace.options if garbled(option)})
+    findings.problems += [
+        Problem(trace.name, 0, f"a {Id(k).name} option is garbled") for k in kinds
+    ]
+    return (
+        trace.with_options([None if garbled(o) else o for o in trace.options]) if kinds else trace
+    )
 
 
 def _with_usable_state(trace: TraceDat, findings: Findings) -> TraceDat:

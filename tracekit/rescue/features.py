@@ -31,6 +31,7 @@ from tracekit.perfdata.pipe import build_id_entries
 from tracekit.perfdata.reader import Head
 from tracekit.rescue.findings import Findings
 from tracekit.rescue.metadata import STAND_IN, vetted, with_stand_ins
+from tracekit.rescue.shapes import shapes
 from tracekit.rescue.stored import find_all
 
 _OF_THE_MACHINE = (
@@ -69,7 +70,7 @@ def table_is_at(source: Source, head: Head) -> bool:
 def features_left(source: Source, head: Head, findings: Findings) -> PerfData:
     places, garbled = _places(source, head, findings)
     perf = head.recording._replace(features={**head.recording.features, **places})
-    for bit in list(perf.features):
+    for bit in sorted(perf.features):  # as perf does: the topology depends on the count of CPUs
         try:
             perf = _vetted(perf, bit, findings)
         except FormatError as error:
@@ -78,7 +79,10 @@ def features_left(source: Source, head: Head, findings: Findings) -> PerfData:
     if garbled:
         # The damage may reach those that cannot be tested, and perf reads none after a bad one.
         tested = {Feature.TRACING_DATA, Feature.BUILD_ID, *layouts(perf.byte_order).features}
+        tested.update(shapes(perf.byte_order).features)
         perf = perf.without_features(*set(range(Feature.SIMPLEPERF_FILE)) - tested)
+    unknown = sorted(perf.features.keys() - set(Feature))
+    findings.facts += [f"feature {bit} is of no kind that tracekit knows" for bit in unknown]
     empty = {bit: Extent(source, 0, 0) for bit in head.bits if bit in _EMPTY}
     perf = perf._replace(features={**perf.features, **empty})
     if Feature.TRACING_DATA in set(head.bits) - perf.features.keys():
@@ -114,13 +118,28 @@ def _vetted(perf: PerfData, bit: int, findings: Findings) -> PerfData:
     if bit == Feature.TRACING_DATA and (tracing := tracing_data(perf)):
         tracing, damaged = vetted(tracing, findings)
         return _with_tracing(perf, tracing) if damaged else perf
+    require_legible(perf, bit)
+    return perf
+
+
+def require_legible(perf: PerfData, bit: int) -> None:
+    """Raises if a feature does not parse, or contradicts the attrs or the count of CPUs."""
+    block, what = perf.features[bit], f"feature {label(Feature, bit)}"
     if bit == Feature.BUILD_ID:
         list(build_id_entries(perf))
-    elif bit in layouts(perf.byte_order).features and not (
-        bit == Feature.CMDLINE and foreign(perf)
-    ):
+    elif bit == Feature.CMDLINE and foreign(perf):
+        return
+    elif shape := shapes(perf.byte_order).features.get(bit):
+        counts = perf.feature(Feature.NRCPUS) if bit == Feature.CPU_TOPOLOGY else None
+        contents = block.cursor().parse(shape, what, cpus=counts and counts.available)
+        if bit == Feature.GROUP_DESC:
+            free = 0  # the first event after the groups so far
+            for group in contents:
+                if not free <= group.leader < group.leader + group.members <= len(perf.attrs):
+                    raise block.error(0, f"{what}: the groups do not fit the events")
+                free = group.leader + group.members
+    elif bit in layouts(perf.byte_order).features:
         perf.feature(bit)
-    return perf
 
 
 def _with_tracing(perf: PerfData, tracing: TracingData) -> PerfData:

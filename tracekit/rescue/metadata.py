@@ -30,6 +30,9 @@ _HEADER_PAGE = b"".join(
 )
 # The real tools find every event's id and pid by the common fields of any one format.
 _STRAY_COMMON = re.compile(rb" common_(?:type;\s*offset:[^0]|\w+;\s*offset:[0-9]{3})")
+# What they need of a format's lines: the common fields, a blank line, the others, a blank line.
+_LINES = rb"(?:[ \t]*field[ :][^;\n]+;\s*offset: ?\d+;\s*size: ?\d+;(?:\s*signed: ?\d;)?\n)*"
+_FORMAT = re.compile(rb"name: .+\nID: \d+\nformat:\n%s\n%s\n?(?:print fmt:|\Z)" % (_LINES, _LINES))
 _STAND_IN_FORMAT = """\
 name: {name}
 ID: {kind}
@@ -75,7 +78,7 @@ def _legible_headers(contents: Any, form: PageFormat) -> Any:
 
 def _legible(part: Part, contents: Any) -> Any:
     if part == Part.FTRACE_FORMATS:
-        return [t for t in contents if identify(t) and _is_text(t) and not _STRAY_COMMON.search(t)]
+        return [text for text in contents if _is_format(text)]
     if part == Part.EVENT_FORMATS:
         kept = [(each, _legible(Part.FTRACE_FORMATS, each.formats)) for each in contents]
         return [
@@ -85,6 +88,11 @@ def _legible(part: Part, contents: Any) -> Any:
     if b"\0" not in contents:
         return contents
     return b"".join(line for line in contents.splitlines(keepends=True) if b"\0" not in line)
+
+
+def _is_format(text: bytes) -> bool:
+    shaped = identify(text) and _FORMAT.match(text) and not _STRAY_COMMON.search(text)
+    return bool(shaped) and _is_text(text)
 
 
 def _is_text(data: bytes) -> bool:

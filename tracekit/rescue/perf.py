@@ -17,6 +17,7 @@ from tracekit.perfdata.layout import PIPE_HEADER_BYTES, TRACEPOINT, Feature, Rec
 from tracekit.perfdata.model import Run
 from tracekit.perfdata.reader import Head, read_head, with_records
 from tracekit.perfdata.walk import header
+from tracekit.rescue.attrs import with_sound_attrs
 from tracekit.rescue.features import features_left, made_good, table_is_at
 from tracekit.rescue.findings import Findings, Salvage
 from tracekit.rescue.records import Records
@@ -35,7 +36,8 @@ def salvage(
     head = _head(source)
     if head.recording.form == "file":
         head = _with_true_end(source, head, findings)
-    perf = made_good(features_left(source, head, findings), head.bits, donor, findings)
+    perf = with_sound_attrs(features_left(source, head, findings), findings)
+    perf = made_good(perf, head.bits, donor, findings)
     if perf.feature(Feature.DIR_FORMAT) and not parts:
         raise source.error(0, "its samples lie in data.N files: name the directory that has them")
     stretches = [Extent(source, head.start, head.end - head.start)]
@@ -45,14 +47,16 @@ def salvage(
         perf = perf._replace(compression="zstd")
     records = Records(perf, findings)
     reopened = perf.form == "pipe" and bool(head.bits)
+    late = {run.offset for run in head.late or ()}
 
     def runs(pool: Pool) -> Iterator[Run]:
         for stretch in stretches:
             for run in records.runs(stretch, pool):
+                if run.verbatim and run.offset in late:
+                    continue
                 # In a pipe whose opening is damaged, that record has been searched for and tested.
-                if not (
-                    reopened and header(run.data, 0, perf.big_endian)[0] == Record.TRACING_DATA
-                ):
+                kind = header(run.data, 0, perf.big_endian)[0] if run.size else None
+                if not (reopened and kind == Record.TRACING_DATA):
                     yield run
 
     findings.unchecked["the header and features"] = None
@@ -68,6 +72,12 @@ def has_data(source: Source) -> bool:
 
 
 def _head(source: Source) -> Head:
+    # A pipe may describe events after other records, as that of `perf inject --itrace` does.
+    with suppress(FormatError):
+        head = read_head(source, look_ahead=True)
+        big = head.recording.big_endian
+        if any(header(run.data, 0, big)[0] == Record.ATTR for run in head.late or ()):
+            return head
     try:
         head = read_head(source)
     except FormatError as error:

@@ -29,15 +29,35 @@ from tracekit.rescue.features import foreign
 from tracekit.rescue.findings import Findings, Problem, problem
 from tracekit.rescue.scrutiny import Tally, tally
 from tracekit.rescue.stored import Hole
-from tracekit.rescue.strays import Strays
+from tracekit.rescue.strays import TYPES, Strays
 
-_TYPES = (*range(1, 32), *range(64, 96), *SIMPLEPERF_RECORDS)  # with room for a newer perf's
-_BODIES = {
+_TYPES = (*TYPES, *SIMPLEPERF_RECORDS)
+_BODIES = {  # the least that each type holds
     Record.MMAP: 33,
     Record.MMAP2: 65,
     Record.COMM: 9,
     Record.FORK: 24,
     Record.EXIT: 24,
+    Record.LOST: 16,
+    Record.LOST_SAMPLES: 8,
+    Record.THROTTLE: 24,
+    Record.UNTHROTTLE: 24,
+    Record.READ: 16,
+    Record.AUX: 24,
+    Record.ITRACE_START: 8,
+    Record.SWITCH_CPU_WIDE: 8,
+    Record.NAMESPACES: 16,
+    Record.KSYMBOL: 17,
+    Record.BPF_EVENT: 16,
+    Record.CGROUP: 9,
+    Record.TEXT_POKE: 12,
+    Record.BUILD_ID: 29,
+    Record.AUXTRACE_INFO: 8,
+    Record.AUXTRACE: 40,
+    Record.AUXTRACE_ERROR: 32,
+    Record.STAT: 40,
+    Record.STAT_ROUND: 16,
+    Record.TIME_CONV: 24,
     Record.FEATURE: 8,
     Record.ATTR: 64,
 }

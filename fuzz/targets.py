@@ -50,7 +50,7 @@ filter in out --where 'next_comm ~ "*a*" || prev_state & 1'
 split in out --every-events 100
 split in out --every-bytes 40K
 split in out --by cpu
-merge in seed -o out
+merge in later -o out
 merge in -o out
 strip in out
 strip in out --drop hostname --drop kallsyms
@@ -94,7 +94,25 @@ class Case(NamedTuple):
 
 def _case(rng, seed, data, names=None):
     commands = [c for c in COMMANDS[seed.is_perf] if not names or c[0] in names]
-    return Case({"in": data, "seed": seed.data}, rng.sample(commands, 2))
+    chosen = rng.sample(commands, 2)
+    second = {"later": later(seed)} if any("later" in command for command in chosen) else {}
+    return Case({"in": data, "seed": seed.data, **second}, chosen)
+
+
+@cache
+def later(seed):
+    """A trace.dat with its pages an hour on, since `merge` refuses an overlap. Else the seed."""
+    if seed.is_perf or any(buffer.latency for buffer in seed.recording.buffers):
+        return seed.data
+
+    def moved(_, buffer, stream):
+        data = bytearray(b"".join(block.load() for block in stream.blocks(None)))
+        for at in range(0, len(data), buffer.page_size):
+            time = int.from_bytes(data[at : at + 8], seed.order) + 3600 * 10**9
+            data[at : at + 8] = time.to_bytes(8, seed.order)
+        return stream._replace(blocks=lambda _: [Memory(bytes(data))])
+
+    return saved(seed.recording.map_streams(moved))
 
 
 def _named(seeds, name):
@@ -290,7 +308,7 @@ def extremes(seeds, rng, number):
     makers, commands = REFUSED + ACCEPTED, COMMANDS[False]
     turn, place = divmod(number, len(makers))
     data = _extreme(makers[place])
-    return Case({"in": data, "seed": data}, [commands[turn % len(commands)]])
+    return Case({"in": data, "seed": data, "later": data}, [commands[turn % len(commands)]])
 
 
 # Each with its share of a run.

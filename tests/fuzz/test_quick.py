@@ -64,6 +64,8 @@ def test_each_command_works_on_some_whole_seed(folder, tmp_path, monkeypatch):
         trial.clear()
         Path("in").write_bytes(seed.data)
         Path("seed").write_bytes(seed.data)
+        if "later" in command:
+            Path("later").write_bytes(targets.later(seed))
         return trial.works(command)
 
     for command in {tuple(c) for commands in targets.COMMANDS.values() for c in commands}:

@@ -15,6 +15,8 @@ from tracekit.tracedat.model import TraceDat
 if TYPE_CHECKING:
     from typing_extensions import TypeIs
 
+    from tracekit.events.counts import Counts
+    from tracekit.ftrace.tracing import TracingData
     from tracekit.model.batch import Batch
     from tracekit.model.formats import Catalog
     from tracekit.perfdata.model import PerfData
@@ -73,6 +75,18 @@ def trace_dat(recording: Recording, verb: str) -> TraceDat:
     return recording
 
 
+def require_events(recording: Recording, verb: str) -> None:
+    """Fail, with the reason, if it holds something else in their place."""
+    if is_perf(recording):
+        from tracekit.perfdata.span import require_samples
+
+        require_samples(recording)
+    elif any(buffer.latency for buffer in recording.buffers):
+        raise UnsupportedError(
+            f"{recording.name}: holds a latency tracer's text, not events, so it cannot be {verb}"
+        )
+
+
 def form(recording: Recording) -> str:
     """What kind of file the recording is, in a few words."""
     compression = "" if recording.compression == "none" else f" {recording.compression}"
@@ -103,6 +117,15 @@ def machine(recording: Recording) -> str | None:
     return last_text(recording, Id.UNAME)
 
 
+def tracing_data(recording: Recording) -> "TracingData | None":
+    """The formats, symbols and task names; None for a perf.data without tracepoints."""
+    if is_perf(recording):
+        from tracekit.perfdata.catalog import tracing_data
+
+        return tracing_data(recording)
+    return recording.tracing
+
+
 def first_time(recording: Recording, pool: Pool) -> int | None:
     if is_perf(recording):
         from tracekit.perfdata.span import first_time
@@ -121,6 +144,17 @@ def last_time(recording: Recording, pool: Pool) -> int | None:
     from tracekit.tracedat import span
 
     return span.last_time(recording, pool)
+
+
+def common_start(recording: Recording, pool: Pool) -> int | None:
+    """From when every CPU has events; None if no buffer wrapped."""
+    if is_perf(recording):
+        from tracekit.perfdata.span import common_start
+
+        return common_start(recording, pool)
+    from tracekit.tracedat import span
+
+    return span.common_start(recording, pool)
 
 
 def has_events(recording: Recording, pool: Pool) -> bool:
@@ -152,6 +186,15 @@ def scan(recording: Recording, pool: Pool, task: "Callable[[Batch], T]") -> Iter
     from tracekit.tracedat import batches
 
     return batches.scan(recording, pool, task)
+
+
+def count(recording: Recording, catalog: "Catalog", pool: Pool) -> "Counts":
+    from tracekit.events.counts import Counts
+
+    counts = Counts(catalog, catalog.task_names())
+    for _ in scan(recording, pool, counts.add):
+        pass
+    return counts
 
 
 def ordered(recording: Recording, pool: Pool) -> "Iterator[Batch]":

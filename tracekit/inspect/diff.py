@@ -2,25 +2,23 @@
 
 from itertools import islice
 
-from tracekit.containers import Recording
+from tracekit.containers import Recording, is_perf
 from tracekit.errors import UnsupportedError, UsageError
 from tracekit.inspect.diff_rows import Difference as Difference
 from tracekit.inspect.diff_rows import compare_facts
 from tracekit.io.pool import Pool
-from tracekit.perfdata.model import PerfData
-from tracekit.tracedat.model import TraceDat
 
 
 def diff(a: Recording, b: Recording, pool: Pool, events_only: bool, limit: int) -> list[Difference]:
     """Up to `limit` differences of metadata, then up to `limit` of events."""
     if limit < 1:
         raise UsageError(f"the limit must be at least 1, not {limit}")
-    if isinstance(a, TraceDat) and isinstance(b, TraceDat):
+    if not is_perf(a) and not is_perf(b):
         from tracekit.inspect import diff_dat
 
         facts = () if events_only else compare_facts(diff_dat.facts(a), diff_dat.facts(b))
         return [*islice(facts, limit), *diff_dat.events(a, b, pool, limit)]
-    if isinstance(a, PerfData) and isinstance(b, PerfData):
+    if is_perf(a) and is_perf(b):
         from tracekit.inspect import diff_perf
 
         facts = () if events_only else compare_facts(diff_perf.facts(a), diff_perf.facts(b))

@@ -4,7 +4,7 @@ from typing import Any
 
 from tracekit import containers
 from tracekit.containers import Recording
-from tracekit.events.counts import Counts, total_loss
+from tracekit.events.counts import total_loss
 from tracekit.io.pool import Pool
 from tracekit.model.selection import TOP
 
@@ -13,9 +13,7 @@ Stats = dict[str, Any]  # plain data, as `info --stats --json` prints it under "
 
 def stats(recording: Recording, pool: Pool) -> Stats:
     catalog = containers.catalog(recording)
-    counts = Counts(catalog, catalog.task_names())
-    for _ in containers.scan(recording, pool, counts.add):
-        pass
+    counts = containers.count(recording, catalog, pool)
     streams = counts.streams()
     start, end = counts.span() or (None, None)
     width, bins = counts.histogram()

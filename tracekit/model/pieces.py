@@ -1,11 +1,15 @@
-"""How a recording is to be split."""
+"""How a recording is to be split, and what comes of it."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Generic, NamedTuple, TypeVar
 
 from tracekit import limits
 from tracekit.errors import UnsupportedError, UsageError
+from tracekit.io.source import Source
 from tracekit.model.times import Time, Timescale
+
+T = TypeVar("T", covariant=True)
 
 
 class SplitRequest(NamedTuple):
@@ -40,6 +44,12 @@ class SplitRequest(NamedTuple):
             if size := min(int(int(whole + decimals) * scale // 10 ** len(decimals)), 2**55):
                 return size
         raise UsageError(f"cannot read --every-bytes {self.every_bytes!r}: write it like 20MB")
+
+
+class Split(NamedTuple, Generic[T]):
+    pieces: Sequence[T]
+    notes: list[str]  # for the user
+    spools: list[Source]  # to be closed with the input
 
 
 def check_count(pieces: int, file: str) -> None:

@@ -23,7 +23,7 @@ from tracekit.io.source import Source
 from tracekit.io.spool import open_spool
 from tracekit.model.batch import Batch, column
 from tracekit.model.blocks import Lazy
-from tracekit.model.pieces import SplitRequest, check_count
+from tracekit.model.pieces import Split, SplitRequest, check_count
 from tracekit.model.text import show_numbers, show_size
 from tracekit.model.times import LAST_TIME
 from tracekit.perfdata import routes
@@ -58,7 +58,7 @@ Keys = Callable[[Table], "array[int]"]  # for the tables of one pass, in order
 
 def split(
     perf: PerfData, request: SplitRequest, pool: Pool, aux: str | None = None
-) -> tuple[Sequence[PerfData], list[str], list[Source]]:
+) -> Split[PerfData]:
     if request.by == "instance":
         raise UsageError(f"{perf.name}: a perf.data has no instances; it can be split --by cpu")
     perf, decoded = settle_aux(perf, aux)
@@ -78,7 +78,7 @@ def split(
     else:
         return _by_size(perf, request.size(), passing, lasting, pool)
     pieces, spools = _dealt(perf, cuts, keys, passing, lasting, pool)
-    return pieces, notes, spools
+    return Split(pieces, notes, spools)
 
 
 def _dealt(
@@ -129,9 +129,7 @@ def _by_quota(perf: PerfData, types: int, room: int, in_bytes: bool, pool: Pool)
         return list(islice(routes.quota_cuts(rows, room), limits.PIECES))
 
 
-def _by_size(
-    perf: PerfData, size: int, passing: int, lasting: int, pool: Pool
-) -> tuple[Sequence[PerfData], list[str], list[Source]]:
+def _by_size(perf: PerfData, size: int, passing: int, lasting: int, pool: Pool) -> Split[PerfData]:
     """Short compressed pieces defy the estimate, so they are measured, and cut again if need be."""
 
     def dealt(room: int) -> tuple[Sequence[PerfData], list[Source]]:
@@ -145,17 +143,17 @@ def _by_size(
     while room >= max(size // _LEAST_SHARE, 1):
         pieces, spools = dealt(room)
         if perf.compression == "none" or size >= _TRUSTED_BYTES:
-            return pieces, [], spools
+            return Split(pieces, [], spools)
         excess = head + max(_stored_bytes(perf, piece.runs(pool)) for piece in pieces) - size
         if excess <= 0:
-            return pieces, [], spools
+            return Split(pieces, [], spools)
         for spool in spools:
             spool.close()
         room = max(min(room - excess, room * 7 // 8), room // 2)
     pieces, spools = dealt(size)
     shown = show_size(repeated)
     note = f"the size counts only samples, as a piece repeats up to {shown} of other data"
-    return pieces, [note], spools
+    return Split(pieces, [note], spools)
 
 
 def _order(perf: PerfData, rounds: Rounds | None = None) -> Keys:

@@ -7,7 +7,6 @@ those places are repacked. By time, the places are found by bisection where the 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
-from typing import NamedTuple
 
 from tracekit.io.pool import Pool
 from tracekit.io.sink import Sink
@@ -15,7 +14,7 @@ from tracekit.io.source import Source
 from tracekit.io.spool import open_spool
 from tracekit.model.batch import Batch
 from tracekit.model.blocks import Block, Lazy
-from tracekit.model.pieces import SplitRequest, check_count
+from tracekit.model.pieces import Split, SplitRequest, check_count
 from tracekit.model.selection import TOP
 from tracekit.model.text import show_numbers, show_size
 from tracekit.model.times import LAST_TIME
@@ -33,13 +32,7 @@ Places = Sequence[int]  # one in each stream
 _FEW_STREAMS = 8  # past this many, each is read in small parts
 
 
-class Split(NamedTuple):
-    pieces: Sequence[TraceDat]
-    notes: list[str]
-    spools: list[Source]  # to be closed with the input
-
-
-def split(trace: TraceDat, request: SplitRequest, pool: Pool) -> Split:
+def split(trace: TraceDat, request: SplitRequest, pool: Pool) -> Split[TraceDat]:
     trace = trace.without_state()
     if request.by:
         return _by_stream(trace, request.by == "cpu", pool)
@@ -79,7 +72,7 @@ def split(trace: TraceDat, request: SplitRequest, pool: Pool) -> Split:
     return Split(Lazy(len(spans), piece), notes, spools)
 
 
-def _by_stream(trace: TraceDat, by_cpu: bool, pool: Pool) -> Split:
+def _by_stream(trace: TraceDat, by_cpu: bool, pool: Pool) -> Split[TraceDat]:
     def key(index: int, stream: Stream) -> int:
         return stream.cpu if by_cpu else index
 

@@ -6,8 +6,7 @@ from tracekit.errors import EmptyError
 from tracekit.io.pool import Pool
 from tracekit.model.selection import TOP, Selection
 from tracekit.model.text import show_numbers, suggestion
-from tracekit.tracedat.select import Selector
-from tracekit.transforms.trim import require_events
+from tracekit.tracedat import select as tracedat
 
 _SHOWN = 6  # of the events or tasks that a trace holds
 
@@ -22,21 +21,21 @@ def filter(
 ) -> Recording:
     """`whole` is the recording that this one was cut from, if any."""
     selection.check()
-    require_events(recording, "filtered")
+    containers.require_events(recording, "filtered")
     if is_perf(recording):
-        from tracekit.perfdata.select import select
+        from tracekit.perfdata import select as perfdata
 
-        result = select(recording, selection, pool, aux)
+        result = perfdata.select(recording, selection, pool, aux)
         if not allow_empty and not containers.has_events(result, pool):
-            raise no_match(recording, selection, pool)
+            raise _no_match(recording, selection, pool)
         return result
-    selector = Selector(recording, selection, None if is_perf(whole) else whole)
+    selector = tracedat.Selector(recording, selection, None if is_perf(whole) else whole)
     if not allow_empty and not selector.finds_event(pool):
-        raise no_match(recording, selection, pool)
+        raise _no_match(recording, selection, pool)
     return selector.result()
 
 
-def no_match(recording: Recording, selection: Selection, pool: Pool) -> EmptyError:
+def _no_match(recording: Recording, selection: Selection, pool: Pool) -> EmptyError:
     return EmptyError(
         f"{recording.name}: no event matches {selection} (--allow-empty accepts that): "
         f"{_holdings(recording, selection, pool)}"
@@ -45,12 +44,8 @@ def no_match(recording: Recording, selection: Selection, pool: Pool) -> EmptyErr
 
 def _holdings(recording: Recording, selection: Selection, pool: Pool) -> str:
     """What the trace does hold, of the sorts that were selected on."""
-    from tracekit.events.counts import Counts
-
     catalog = containers.catalog(recording)
-    counts = Counts(catalog, catalog.task_names())
-    for _ in containers.scan(recording, pool, counts.add):
-        pass
+    counts = containers.count(recording, catalog, pool)
     if not counts.span():
         return "the trace has no events"
     facts = []

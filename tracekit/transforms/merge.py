@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
+from tracekit import containers
 from tracekit.containers import Recording, is_perf
 from tracekit.errors import ClashError
 from tracekit.io.pool import Pool
 from tracekit.tracedat.model import TraceDat
-from tracekit.transforms.trim import require_events
 
 
 def merge(recordings: Sequence[Recording], pool: Pool) -> Recording:
     """The result has the first one's version and compression."""
     for recording in recordings:
-        require_events(recording, "merged")
+        containers.require_events(recording, "merged")
     perfs = [each for each in recordings if is_perf(each)]
     traces = [each for each in recordings if isinstance(each, TraceDat)]
     if perfs and traces:

@@ -2,24 +2,21 @@
 
 import os
 import re
-from collections.abc import Sequence
 
+from tracekit import containers
 from tracekit.containers import Recording, is_perf
 from tracekit.errors import OutputError, UsageError
 from tracekit.io.output import check_target
 from tracekit.io.pool import Pool
-from tracekit.io.source import Source
-from tracekit.model.pieces import SplitRequest
+from tracekit.model.pieces import Split, SplitRequest
 from tracekit.tracedat import split as tracedat
-from tracekit.transforms.trim import require_events
 
 
 def split(
     recording: Recording, request: SplitRequest, pool: Pool, aux: str | None = None
-) -> tuple[Sequence[Recording], list[str], list[Source]]:
-    """The pieces, notes for the user, and scratch files to close with the input."""
+) -> Split[Recording]:
     request.check()
-    require_events(recording, "split")
+    containers.require_events(recording, "split")
     if is_perf(recording):
         from tracekit.perfdata import split as perfdata
 

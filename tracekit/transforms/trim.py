@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING
 
 from tracekit import containers
 from tracekit.containers import Recording, is_perf
-from tracekit.errors import EmptyError, UnsupportedError
+from tracekit.errors import EmptyError
 from tracekit.io.pool import Pool
 from tracekit.model.window import Landmarks, Window, WindowRequest
-from tracekit.tracedat import span
-from tracekit.tracedat.cut import cut
+from tracekit.tracedat import cut as tracedat
 
 if TYPE_CHECKING:
     from tracekit.state.history import History
@@ -23,52 +22,36 @@ def trim(
     history: "History | None" = None,
 ) -> Recording:
     """With the recording's `history`, the result keeps the state at its start."""
-    require_events(recording, "trimmed")
-    window = resolve(recording, request, pool)
+    containers.require_events(recording, "trimmed")
+    window = _resolve(recording, request, pool)
     result: Recording
     if is_perf(recording):
-        from tracekit.perfdata import cut as perf_cut
+        from tracekit.perfdata import cut as perfdata
 
-        result = perf_cut.cut(recording, window, aux)
+        result = perfdata.cut(recording, window, aux)
     else:
-        result = cut(recording, window)
+        result = tracedat.cut(recording, window)
     if not allow_empty and not containers.has_events(result, pool):
         scale = containers.timescale(recording)
         asked = f"no event from {window.show(scale)}: " if window != Window() else ""
-        held = holdings(recording, pool)
+        held = _holdings(recording, pool)
         raise EmptyError(f"{recording.name}: {asked}{held}; --allow-empty accepts that")
     return history.keep_in_cut(result, window) if history else result
 
 
-def require_events(recording: Recording, verb: str) -> None:
-    if is_perf(recording):
-        from tracekit.perfdata.span import require_samples
-
-        require_samples(recording)
-    elif any(buffer.latency for buffer in recording.buffers):
-        raise UnsupportedError(
-            f"{recording.name}: holds a latency tracer's text, not events, so it cannot be {verb}"
-        )
-
-
-def resolve(recording: Recording, request: WindowRequest, pool: Pool) -> Window:
+def _resolve(recording: Recording, request: WindowRequest, pool: Pool) -> Window:
     def first() -> int:
         return containers.first_time(recording, pool) or 0
 
     def common_start() -> int:
-        if is_perf(recording):
-            from tracekit.perfdata import span as perf_span
-
-            start = perf_span.common_start(recording, pool)
-        else:
-            start = span.common_start(recording, pool)
+        start = containers.common_start(recording, pool)
         return first() if start is None else start
 
     marks = Landmarks(first, lambda: containers.last_time(recording, pool) or 0, common_start)
     return request.resolve(containers.timescale(recording), marks)
 
 
-def holdings(recording: Recording, pool: Pool) -> str:
+def _holdings(recording: Recording, pool: Pool) -> str:
     first, last = containers.first_time(recording, pool), containers.last_time(recording, pool)
     if first is None or last is None:
         return "the trace has no events"

@@ -1,20 +1,18 @@
 """What a perf.data is, from its header and features. Its span of time is as recorded there."""
 
 from itertools import islice
-from typing import Any
 
+from tracekit.inspect.sections import Info, section
 from tracekit.io.pool import Pool
 from tracekit.perfdata import span
 from tracekit.perfdata.catalog import PerfCatalog, machine
 from tracekit.perfdata.layout import SECTION_BYTES, Feature, Flag, Sample, label
 from tracekit.perfdata.model import Attr, PerfData
 
-Info = dict[str, Any]
 _PROBED_RUNS = 8
 
 
-def perf_facts(perf: PerfData, pool: Pool) -> Info:
-    """Each of the "sections" is the arguments of `info.section`."""
+def facts(perf: PerfData, pool: Pool) -> Info:
     formats = PerfCatalog(perf)
     cpus = perf.feature(Feature.NRCPUS)
     version = perf.feature(Feature.VERSION)
@@ -37,10 +35,10 @@ def perf_facts(perf: PerfData, pool: Pool) -> Info:
             _event(f"{system}:{name}", perf.attrs[kind]) for kind, system, name in formats.names()
         ],
         "sections": [
-            ("attrs", attrs),
-            ("records", *_sizes(perf, pool)),
-            *((_feature_name(bit), block.size) for bit, block in features),
-            *((name, source.size) for name, source in perf.companions),
+            section("attrs", attrs),
+            section("records", *_sizes(perf, pool)),
+            *(section(_feature_name(bit), block.size) for bit, block in features),
+            *(section(name, source.size) for name, source in perf.companions),
         ],
     }
 

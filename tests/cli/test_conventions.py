@@ -179,10 +179,11 @@ def test_paths_after_two_dashes_may_start_with_one(tmp_path):
     assert form(tmp_path / "-out") == (7, "zstd")
 
 
-def test_a_perf_data_named_like_a_trace_dat_comes_with_a_warning(tmp_path):
+@pytest.mark.parametrize(("name", "magic"), [("out.dat", b"\x17\x08D"), ("out.data", b"PERFILE2")])
+def test_an_output_named_like_a_trace_dat_is_one(name, magic, tmp_path):
     tracekit.PerfBuilder().sample(1, "sched_switch", {}).build().save(tmp_path / "in")
-    assert "--to trace.dat" in run("strip", "in", "out.dat", cwd=tmp_path).stderr
-    assert "--to" not in run("strip", "in", "out.data", cwd=tmp_path).stderr
+    run("strip", "in", name, cwd=tmp_path)
+    assert (tmp_path / name).read_bytes().startswith(magic)
 
 
 def test_a_misspelt_command_gets_a_suggestion():

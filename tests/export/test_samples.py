@@ -1,4 +1,5 @@
 import re
+import struct
 from collections import Counter
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 import tracekit
 from tracekit.export.pftrace.spaces import Spaces
+from tracekit.perfdata.layout import Feature, Mode
 from tracekit.perfdata.records import Fork, Map
 
 from support.corpus import corpus_file
@@ -102,3 +104,13 @@ def test_the_latest_map_of_a_process_or_its_parent_holds_an_address(records):
             version = spaces.advance(time, pid)
             assert [spaces.find(pid, at) for at in range(25)] == list(map(expected.get, range(25)))
             assert seen.setdefault(version, expected) == expected
+
+
+@pytest.mark.parametrize("size", [8, 16, 35])
+def test_a_build_id_entry_too_short_for_its_id_is_damage(size, tmp_path):
+    entry = struct.pack("<IHH", 0, Mode.USER, size).ljust(size, b"\0")
+    trace = tracekit.PerfBuilder().sample(1, pid=1).feature(Feature.BUILD_ID, entry).build()
+    with pytest.raises(tracekit.FormatError, match=f"a build id has the impossible size {size}"):
+        trace.export(tmp_path / "out.pftrace")
+    trace.save(tmp_path / "perf.data")
+    assert not tracekit.check(tmp_path / "perf.data").ok

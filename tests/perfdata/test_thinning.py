@@ -258,7 +258,7 @@ def test_many_tasks_take_little_memory():
     tasks = Tasks()
     tracemalloc.start()
     for tid in range(1000, 6000):
-        tasks.learn([Fork(tid, tid, tid, tid - 1, tid - 1), Comm(tid, tid, tid, b"cc", True)])
+        tasks.learn([Fork(tid, tid, tid, tid - 1, tid - 1), Comm(tid, tid, tid, b"cc")])
         tasks.learn(Map(tid, tid, 0, 1, 0, b"/lib/%d" % each, b"") for each in range(5))
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()

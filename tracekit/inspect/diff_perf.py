@@ -30,10 +30,11 @@ from tracekit.io.structs import decode, encode
 from tracekit.model.batch import Batch, column
 from tracekit.model.blocks import BLOCK_BYTES
 from tracekit.model.rows import rows_of_kind, take
+from tracekit.perfdata import build_ids
 from tracekit.perfdata.catalog import catalog, tracing_data
 from tracekit.perfdata.layout import Feature, Record, label, layouts
 from tracekit.perfdata.model import PerfData, Run
-from tracekit.perfdata.pipe import build_id_entries, pack_ids
+from tracekit.perfdata.pipe import pack_ids
 from tracekit.perfdata.samples import Samples
 from tracekit.perfdata.walk import Walker
 
@@ -59,8 +60,8 @@ def facts(perf: PerfData) -> dict[str, bytes]:
         found[f"ids of event {number}"] = pack_ids(attr.ids, perf.byte_order)
     for bit in sorted(perf.features.keys() - {*_STORAGE, Feature.TRACING_DATA, Feature.BUILD_ID}):
         found[f"feature {label(Feature, bit)}"] = _feature(perf, bit)
-    for entry in build_id_entries(perf):
-        name = "build id of " + decode(entry[36:].partition(b"\0")[0])
+    for entry in build_ids.entries(perf):
+        name = "build id of " + decode(build_ids.path_of(entry))
         found[name] = found.get(name, b"") + encode(entry[4:6].hex() + entry[8:36].hex())
     for name, source in perf.companions:
         digest = sha256()

@@ -83,6 +83,25 @@ class Record(IntEnum):
 SIMPLEPERF_RECORDS = range(32769, 32779)  # their flags hold the high half of their size
 
 
+class Mode(IntEnum):
+    """Where the CPU was: the bits `Misc.MODE` of a record's flags."""
+
+    KERNEL = 1
+    USER = 2
+    HYPERVISOR = 3
+    GUEST_KERNEL = 4
+    GUEST_USER = 5
+
+
+class Misc(IntEnum):
+    """A record's flags. What the high bits mean depends on its type."""
+
+    MODE = 7
+    COMM_EXEC = 1 << 13
+    MMAP_BUILD_ID = 1 << 14
+    BUILD_ID_SIZE = 1 << 15
+
+
 class Feature(IntEnum):
     TRACING_DATA = 1
     BUILD_ID = 2
@@ -186,7 +205,6 @@ class Layouts(NamedTuple):
     section: Layout
     attr: Layout  # its first 104 bytes
     record_header: Layout
-    build_id: Layout  # a whole record, or an entry of the feature
     bodies: dict[int, Layout]  # of the records that hold metadata, after their header
     features: dict[int, Layout]
 
@@ -243,12 +261,6 @@ def layouts(byte_order: str) -> Layouts:
             "regs_intr" / u64,
         ),
         record_header=record_header,
-        build_id=c.Struct(
-            "header" / record_header,
-            "pid" / s32,
-            "id" / c.Bytes(24),
-            "path" / c.Bytes(c.this.header.size - 36),
-        ),
         bodies={
             Record.TRACING_DATA: c.Struct("size" / u32, c.Padding(4)),
             Record.FEATURE: c.Struct("bit" / u64, "body" / c.GreedyBytes),

@@ -4,19 +4,19 @@ from collections.abc import Iterable
 
 from tracekit.ftrace.layout import Part
 from tracekit.ftrace.symbols import parse_cmdlines
+from tracekit.perfdata import build_ids
 from tracekit.perfdata.catalog import tracing_data
 from tracekit.perfdata.describe import with_tracing
 from tracekit.perfdata.dialects import without_symbols
-from tracekit.perfdata.layout import Feature, Record
+from tracekit.perfdata.layout import Feature, Misc, Mode, Record
 from tracekit.perfdata.model import PerfData
-from tracekit.perfdata.pipe import build_id_entries
 from tracekit.perfdata.records import KERNEL
 from tracekit.perfdata.tasks import Tasks
 from tracekit.perfdata.walk import Table, rows_of
 
 _MAPS = (Record.MMAP, Record.MMAP2)
 _OF_THREADS = (Record.COMM, Record.FORK, Record.EXIT, Record.NAMESPACES)
-_KERNEL_MODES = (1, 4)  # the low bits of a record's flags: the host's kernel, or a guest's
+_KERNEL_MODES = (Mode.KERNEL, Mode.GUEST_KERNEL)
 
 
 class Owners:
@@ -46,14 +46,14 @@ class Owners:
         perf = without_symbols(perf, self._other_paths)
         if Feature.BUILD_ID not in perf.features:
             return perf
-        needed = filter(self._is_needed, build_id_entries(perf))
+        needed = filter(self._is_needed, build_ids.entries(perf))
         return perf.with_feature(Feature.BUILD_ID, b"".join(needed))
 
     def _is_of_kernel(self, record: bytes) -> bool:
-        return int.from_bytes(record[4:6], self._order) & 7 in _KERNEL_MODES
+        return int.from_bytes(record[4:6], self._order) & Misc.MODE in _KERNEL_MODES
 
     def _is_needed(self, build_id: bytes) -> bool:
-        return self._is_of_kernel(build_id) or build_id[36:].partition(b"\0")[0] in self._paths
+        return self._is_of_kernel(build_id) or build_ids.path_of(build_id) in self._paths
 
 
 def with_saved_names(perf: PerfData, tids: set[int]) -> PerfData:

@@ -11,6 +11,7 @@ from tracekit.errors import FormatError, LimitError, UnsupportedError
 from tracekit.ftrace.tracing import ByteOrder
 from tracekit.io.source import Source
 from tracekit.model.blocks import Block, Extent, Memory
+from tracekit.perfdata import build_ids
 from tracekit.perfdata.framing import stored_runs
 from tracekit.perfdata.layout import (
     EVENT_TYPE_BYTES,
@@ -147,18 +148,8 @@ def opening_runs(perf: PerfData) -> Iterator[Run]:
         padded = Memory(tracing.load() + bytes(-tracing.size % 8))
         body = bodies[Record.TRACING_DATA].build({"size": padded.size})
         yield Run(record(order, Record.TRACING_DATA, body), payload=padded)
-    for entry in build_id_entries(perf):
+    for entry in build_ids.entries(perf):
         yield Run(Record.BUILD_ID.to_bytes(4, order) + entry[4:])
 
 
-def build_id_entries(perf: PerfData) -> Iterator[bytes]:
-    """The entries of the build-id feature, each shaped like a record."""
-    block = perf.features.get(Feature.BUILD_ID, Memory(b""))
-    data = block.load()
-    at = 0
-    while at < len(data):
-        size = int.from_bytes(data[at + 6 : at + 8], perf.byte_order)
-        if not RECORD_HEADER_BYTES <= size <= len(data) - at:
-            raise block.error(at, f"a build id has the impossible size {size}")
-        yield data[at : at + size]
-        at += size
+build_id_entries = build_ids.entries  # the name that `rescue` imports

@@ -6,14 +6,12 @@ from typing import NamedTuple
 
 from tracekit.io.pool import Pool
 from tracekit.perfdata.batches import tables
-from tracekit.perfdata.layout import Record
+from tracekit.perfdata.layout import Misc, Record
 from tracekit.perfdata.model import PerfData
 from tracekit.perfdata.walk import Table, rows_of
 
 KERNEL = -1  # the pid of the kernel's maps
 TASK_RECORDS = (Record.MMAP, Record.MMAP2, Record.COMM, Record.FORK)
-_HAS_BUILD_ID = 1 << 14
-_EXEC = 1 << 13
 
 
 class Map(NamedTuple):
@@ -31,7 +29,6 @@ class Comm(NamedTuple):
     pid: int
     tid: int
     name: bytes
-    by_exec: bool
 
 
 class Fork(NamedTuple):
@@ -54,13 +51,13 @@ def task_records(table: Table, big: bool, *types: int) -> Iterator[Map | Comm | 
                 pid, parent_pid, tid, parent_tid = struct.unpack_from(f"{order}4i", data, 8)
                 yield Fork(time, pid, tid, parent_pid, parent_tid)
             elif kind == Record.COMM:
-                misc, pid, tid = struct.unpack_from(f"{order}H2xii", data, 4)
-                yield Comm(time, pid, tid, data[16:].partition(b"\0")[0], bool(misc & _EXEC))
+                pid, tid = struct.unpack_from(f"{order}ii", data, 8)
+                yield Comm(time, pid, tid, data[16:].partition(b"\0")[0])
             else:
                 misc, pid, start, length, offset = struct.unpack_from(f"{order}H2xi4x3Q", data, 4)
                 newer = kind == Record.MMAP2
                 path = data[72 if newer else 40 :].partition(b"\0")[0]
-                known = newer and misc & _HAS_BUILD_ID and len(data) >= 64
+                known = newer and misc & Misc.MMAP_BUILD_ID and len(data) >= 64
                 build_id = data[44:64][: data[40]] if known else b""
                 yield Map(time, pid, start, length, offset, path, build_id)
         except struct.error:
@@ -75,5 +72,5 @@ def history(perf: PerfData, pool: Pool, *types: int) -> Iterator[Map | Comm | Fo
 
 
 def maps(perf: PerfData, pool: Pool) -> Iterator[Map | Comm | Fork]:
-    """The maps, with the forks that copy them and the renamings that tell of an exec."""
+    """The maps, with the forks that copy them and the names."""
     return history(perf, pool, *TASK_RECORDS)

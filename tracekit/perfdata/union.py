@@ -14,6 +14,7 @@ from tracekit.ftrace import union as ftrace
 from tracekit.io.pool import Pool
 from tracekit.io.source import Access
 from tracekit.io.structs import decode
+from tracekit.perfdata import build_ids
 from tracekit.perfdata.catalog import catalog, clock_name, recorded_names, tracing_data
 from tracekit.perfdata.convert import convert
 from tracekit.perfdata.describe import (
@@ -26,7 +27,6 @@ from tracekit.perfdata.describe import (
 )
 from tracekit.perfdata.layout import NO_HOST, TRACEPOINT, Feature, Record, Sample
 from tracekit.perfdata.model import Attr, PerfData, Run
-from tracekit.perfdata.pipe import build_id_entries
 from tracekit.perfdata.records import KERNEL, Map, task_records
 from tracekit.perfdata.rewrite import Label, Relabeller
 from tracekit.perfdata.samples import Samples
@@ -82,7 +82,10 @@ def _check_machines(inputs: Sequence[PerfData], pool: Pool) -> None:
             "architecture": perf.feature(Feature.ARCH),
             "clock": clock_name(perf),
             "boot (the kernel's address)": _kernel_address(perf, pool),
-            **{f"build id of {_path(e)}": e[12:32].hex() for e in build_id_entries(perf)},
+            **{
+                f"build id of {_path(e)}": build_ids.padded_id(e).hex()
+                for e in build_ids.entries(perf)
+            },
         }
         for what, value in facts.items():
             if value:
@@ -92,7 +95,7 @@ def _check_machines(inputs: Sequence[PerfData], pool: Pool) -> None:
 
 
 def _path(build_id: bytes) -> str:
-    return decode(build_id[36:].partition(b"\0")[0])
+    return decode(build_ids.path_of(build_id))
 
 
 def _kernel_address(perf: PerfData, pool: Pool) -> str | None:
@@ -134,7 +137,11 @@ def _with_features(inputs: Sequence[PerfData]) -> tuple[PerfData, list[dict[int,
     if not all(Feature.BRANCH_STACK in perf.features for perf in inputs):
         merged = merged.without_features(Feature.BRANCH_STACK)  # it makes reports show only those
     if len(bodies(Feature.BUILD_ID)) > 1:
-        entries = {(_path(e), e[12:32]): e for perf in inputs for e in build_id_entries(perf)}
+        entries = {
+            (_path(e), build_ids.padded_id(e)): e
+            for perf in inputs
+            for e in build_ids.entries(perf)
+        }
         merged = merged.with_feature(Feature.BUILD_ID, b"".join(entries.values()))
     for bit in (Feature.BPF_PROG_INFO, Feature.BPF_BTF):
         if len(lists := bodies(bit)) > 1:

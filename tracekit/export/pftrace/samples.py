@@ -20,25 +20,20 @@ from tracekit.export.text import as_utf8, name_as_utf8
 from tracekit.io.pool import Pool
 from tracekit.model.batch import Batch
 from tracekit.model.formats import Catalog
-from tracekit.perfdata import head
+from tracekit.perfdata import build_ids, head
 from tracekit.perfdata.catalog import SYSTEM
-from tracekit.perfdata.layout import layouts
+from tracekit.perfdata.layout import Misc, Mode
 from tracekit.perfdata.model import PerfData
-from tracekit.perfdata.pipe import build_id_entries
 from tracekit.perfdata.records import KERNEL, Map, maps
 
-_MODE_BITS = 7
-_KERNEL_MODE, _USER_MODE = 1, 2
-_MODES = {1: "KERNEL", 2: "USER", 3: "HYPERVISOR", 4: "GUEST_KERNEL", 5: "GUEST_USER"}
 _CONTEXTS = {
-    head.CONTEXT_KERNEL: _KERNEL_MODE,
-    head.CONTEXT_USER: _USER_MODE,
-    head.CONTEXT_USER_DEFERRED: _USER_MODE,
+    head.CONTEXT_KERNEL: Mode.KERNEL,
+    head.CONTEXT_USER: Mode.USER,
+    head.CONTEXT_USER_DEFERRED: Mode.USER,
 }
 _KERNEL_PATH = b"[kernel.kallsyms]"
 _NOWHERE = Map(0, 0, 0, 0, 0, b"[unknown]", b"")
 _REMEMBERED = 1 << 15  # what is forgotten is sent again, under a new number
-_SIZED_ID = 1 << 15  # a flag of a build id's entry: its length follows its 20 bytes
 _U64 = (1 << 64) - 1
 
 
@@ -48,13 +43,14 @@ class Samples:
     def __init__(self, perf: PerfData, catalog: Catalog, send: Callable[[bytes], None]) -> None:
         self._catalog, self._send = catalog, send
         self._spaces = Spaces(maps(perf, Pool(1)))  # beside the job's own pass, and its progress
-        self._build_ids = dict(_build_ids(perf))
+        self._build_ids = build_ids.by_path(perf)
         self._order = ">" if catalog.big_endian else "<"
         self._plan = make_plan([head.CALLCHAIN])
         self._head = struct.Struct(f"{self._order}Q16xiI")  # as `head` lays them out
+        modes = schema.protos.Profiling
         self._modes = {
-            mode: number("PerfSample.cpu_mode", getattr(schema.protos.Profiling, f"MODE_{name}"))
-            for mode, name in _MODES.items()
+            mode.value: number("PerfSample.cpu_mode", getattr(modes, f"MODE_{mode.name}"))
+            for mode in Mode
         }
         self._sequences = count(schema.EVENTS_SEQUENCE + 1)
         self._ids = count(1)
@@ -99,7 +95,7 @@ class Samples:
         ip, pid, misc = self._head.unpack_from(payload)
         chain = find(payload, self._plan, 0, self._catalog.big_endian) or b""
         version = self._spaces.advance(batch.time[row], pid)
-        return self._chain(sequence, pid, version, misc & _MODE_BITS, ip, chain)
+        return self._chain(sequence, pid, version, misc & Misc.MODE, ip, chain)
 
     def _new_chain(
         self, sequence: int, pid: int, version: tuple[int, int], mode: int, ip: int, chain: bytes
@@ -108,8 +104,8 @@ class Samples:
         # The kernel's frames are the same in every process.
         frames = [
             self._place(sequence, KERNEL, version[1], address)
-            if context == _KERNEL_MODE
-            else self._place(sequence, pid if context == _USER_MODE else None, version[0], address)
+            if context == Mode.KERNEL
+            else self._place(sequence, pid if context == Mode.USER else None, version[0], address)
             for context, address in reversed(addresses)
         ]
         stack = self._stack(sequence, b"".join(frames))
@@ -169,10 +165,3 @@ class Samples:
         iid = next(self._ids)
         self._fresh.append(nested(f"InternedData.{table}", number(f"{message}.iid", iid), *fields))
         return iid
-
-
-def _build_ids(perf: PerfData) -> Iterator[tuple[bytes, bytes]]:
-    """Each file's path and build id."""
-    for entry in map(layouts(perf.byte_order).build_id.parse, build_id_entries(perf)):
-        size = entry.id[20] if entry.header.misc & _SIZED_ID else 20
-        yield entry.path.partition(b"\0")[0], entry.id[: min(size, 20)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from array import array
+from collections.abc import Iterable
 
 import cython
 
@@ -17,6 +18,13 @@ else:
     from tracekit.io.raw import copy, i32s, i64s, u8s, u32s, u64s
 
 FIRST_USER = cython.declare(cython.uint, Record.ATTR)
+
+
+def all_but(table: Table, rows: Iterable[int] = ()) -> bytearray:
+    mask = bytearray(b"\1") * table.rows
+    for row in rows:
+        mask[row] = 0
+    return mask
 
 
 def in_window(

@@ -24,12 +24,13 @@ from tracekit.perfdata.batches import tables
 from tracekit.perfdata.catalog import catalog
 from tracekit.perfdata.counters import counters_of
 from tracekit.perfdata.layout import Record, Sample, record
-from tracekit.perfdata.masks import keep, of_types, tasks_in
+from tracekit.perfdata.lifetimes import DEALT, SAMPLES
+from tracekit.perfdata.masks import all_but, keep, of_types, tasks_in
 from tracekit.perfdata.model import PerfData, Run
 from tracekit.perfdata.records import KERNEL
 from tracekit.perfdata.routes import Coverage, laps, rows_in
 from tracekit.perfdata.samples import Samples
-from tracekit.perfdata.split import PASSING, SAMPLES, is_sorted_by_perf
+from tracekit.perfdata.span import is_sorted_by_perf
 from tracekit.perfdata.thin import has_hardware_trace
 from tracekit.perfdata.totals import as_steps, as_totals
 from tracekit.perfdata.union import Member, union
@@ -51,7 +52,7 @@ def merge(recordings: Sequence[PerfData], pool: Pool) -> PerfData:
         inputs.sort(key=order)
         known: Counter[bytes] = Counter()
         for each in inputs:
-            each.find_laps(known, SAMPLES if side_by_side else PASSING, touching, pool)
+            each.find_laps(known, SAMPLES if side_by_side else DEALT, touching, pool)
         return _share_rounds(inputs)
 
     # Within a round, perf emptied the CPUs' buffers in turn. By time, though, what the inputs
@@ -81,9 +82,7 @@ class _Input:
     def __init__(self, member: Member, pool: Pool) -> None:
         self.perf, self.family = member.perf, member.family
         self.name = self.perf.name
-        samples, moments = (
-            Coverage(t, len(self.perf.attrs)) for t in (SAMPLES, PASSING & ~SAMPLES)
-        )
+        samples, moments = (Coverage(t, len(self.perf.attrs)) for t in (SAMPLES, DEALT & ~SAMPLES))
         self.threads: set[int] = set()
         counters, fields = counters_of(self.perf), Samples(self.perf.attrs, self.perf.big_endian)
         for table in tables(self.perf, pool):
@@ -91,9 +90,7 @@ class _Input:
                 counters.read(table, fields.locate(table))
             samples.add(table)
             moments.add(table)
-            self.threads.update(
-                t for _, t in tasks_in(table, bytearray(b"\1") * table.rows, SAMPLES)
-            )
+            self.threads.update(t for _, t in tasks_in(table, all_but(table), SAMPLES))
         self.spans, self.moments, self.events = (
             samples.spans(),
             moments.spans(),
@@ -127,7 +124,7 @@ class _Input:
                 if count <= known.get(key, 0):
                     self._repeats[-1].append(row)
             if self._repeats[-1]:
-                table = walker.table(_without(table, self._repeats[-1]))
+                table = walker.table(keep(table, all_but(table, self._repeats[-1])))
             found, marks = laps(table)
             for before, start, end, least, greatest in found:
                 self.rounds.append(self.marks + before)
@@ -169,16 +166,9 @@ class _Input:
         for run, repeats in zip(self.perf.runs(pool), self._repeats, strict=True):
             table = walker.table(run)
             if repeats:
-                table = walker.table(_without(table, repeats))
+                table = walker.table(keep(table, all_but(table, repeats)))
             for _, start, end, _, _ in laps(table)[0]:
                 yield Run(table.run.data[start:end], run.file, run.offset, end - start, run.payload)
-
-
-def _without(table: Table, rows: Iterable[int]) -> Run:
-    mask = bytearray(b"\1") * table.rows
-    for row in rows:
-        mask[row] = 0
-    return keep(table, mask)
 
 
 def _overlaps(

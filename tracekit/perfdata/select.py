@@ -14,8 +14,8 @@ from tracekit.model.selection import Selection
 from tracekit.perfdata import head
 from tracekit.perfdata.batches import with_readings
 from tracekit.perfdata.catalog import catalog
-from tracekit.perfdata.cut import MOMENTS
 from tracekit.perfdata.layout import Record, Sample
+from tracekit.perfdata.lifetimes import DEFERRED, MOMENTS, SAMPLES
 from tracekit.perfdata.masks import of_types, overlay, spread, tasks_in
 from tracekit.perfdata.model import PerfData
 from tracekit.perfdata.owners import Owners, with_saved_names
@@ -25,8 +25,6 @@ from tracekit.perfdata.span import require_samples
 from tracekit.perfdata.tasks import Tasks, named_tasks
 from tracekit.perfdata.thin import Choice, defers_chains, settle_aux, thinned
 from tracekit.perfdata.walk import Table, rows_of, type_set
-
-_MOMENTS = type_set(MOMENTS)
 
 
 def select(perf: PerfData, selection: Selection, pool: Pool, aux: str | None = None) -> PerfData:
@@ -78,9 +76,9 @@ class _Sieve:
         self._perf = perf
         self._samples = Samples(perf.attrs, perf.big_endian)
         # `thinned` brings back the deferred chains of the samples that stay.
-        deferred = type_set([Record.CALLCHAIN_DEFERRED] * defers_chains(perf))
+        deferred = DEFERRED if defers_chains(perf) else 0
         self._judged = type_set((Record.SAMPLE, Record.LOST)) | deferred
-        self._moments = _MOMENTS & ~deferred
+        self._moments = MOMENTS & ~deferred
         formats = catalog(perf)
         self.matcher = Matcher(formats, selection, roster, head.TGID.name)
         # Records that are no samples are of no event, and have no fields.
@@ -115,9 +113,7 @@ class _Sieve:
         ) -> tuple[list[Map | Comm | Fork], set[tuple[int, int]]]:
             table = item[0]
             said = list(task_records(table, self._perf.big_endian, *TASK_RECORDS))
-            found = tasks_in(
-                table, self.moments(*item).records, type_set((Record.SAMPLE, *MOMENTS))
-            )
+            found = tasks_in(table, self.moments(*item).records, SAMPLES | MOMENTS)
             if self._places and said:
                 found |= tasks_in(table, self._placed(table, self._places), type_set(TASK_RECORDS))
             return said, found

@@ -26,6 +26,11 @@ def require_times(perf: PerfData) -> None:
         )
 
 
+def is_sorted_by_perf(perf: PerfData) -> bool:
+    """Whether every record has a time. If not, perf takes them in the order of the file."""
+    return all(a.flags & Flag.SAMPLE_ID_ALL and a.sample_type & Sample.TIME for a in perf.attrs)
+
+
 def first_time(perf: PerfData, pool: Pool) -> int | None:
     """The time of the earliest sample; None if there is none. Reads only the first rounds."""
     require_times(perf)

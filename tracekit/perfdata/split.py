@@ -31,22 +31,18 @@ from tracekit.perfdata.backlog import Backlog
 from tracekit.perfdata.batches import tables
 from tracekit.perfdata.catalog import catalog
 from tracekit.perfdata.compression import codec_of, pack
-from tracekit.perfdata.cut import MOMENTS
 from tracekit.perfdata.framing import stored_runs
-from tracekit.perfdata.layout import HEADER_BYTES, Flag, Record, Sample
+from tracekit.perfdata.layout import HEADER_BYTES, Sample
+from tracekit.perfdata.lifetimes import DEALT, DEFERRED, LASTING, SAMPLES
 from tracekit.perfdata.masks import keep, of_types
 from tracekit.perfdata.model import PerfData, Run
 from tracekit.perfdata.rounds import Rounds, sort
 from tracekit.perfdata.routes import Coverage, Cut, Route, Router
-from tracekit.perfdata.span import first_time
+from tracekit.perfdata.span import first_time, is_sorted_by_perf
 from tracekit.perfdata.thin import Choice, defers_chains, settle_aux, thinned
 from tracekit.perfdata.totals import as_steps, as_totals
-from tracekit.perfdata.walk import Table, Walker, type_set
+from tracekit.perfdata.walk import Table, Walker
 
-SAMPLES = type_set([Record.SAMPLE])
-_DEFERRED = type_set([Record.CALLCHAIN_DEFERRED])  # offered to every piece, kept by its sample's
-PASSING = type_set((Record.SAMPLE, Record.LOST, Record.LOST_SAMPLES, *MOMENTS)) & ~_DEFERRED
-_LASTING = type_set(range(Record.ATTR)) & ~PASSING & ~_DEFERRED
 _FIRST_PLACE = 1 << 63  # of records in the file. `sort` leaves ties alone above any time
 _FRAMING = 64  # bytes, at most, around an attr or a feature
 _WORSE = 1.3  # a share of a run compresses less well than the whole
@@ -63,7 +59,7 @@ def split(
         raise UsageError(f"{perf.name}: a perf.data has no instances; it can be split --by cpu")
     perf, decoded = settle_aux(perf, aux)
     perf = as_steps(perf)
-    passing, lasting = (SAMPLES, 0) if decoded else (PASSING, _LASTING)
+    passing, lasting = (SAMPLES, 0) if decoded else (DEALT, LASTING)
     notes: list[str] = []
     keys: Keys
     if request.by:
@@ -95,11 +91,6 @@ def _dealt(
         spools = shares.finish()
         failure.pop_all()
     return Lazy(len(cuts) + 1, shares.piece), spools
-
-
-def is_sorted_by_perf(perf: PerfData) -> bool:
-    """Whether every record has a time. If not, perf takes them in the order of the file."""
-    return all(a.flags & Flag.SAMPLE_ID_ALL and a.sample_type & Sample.TIME for a in perf.attrs)
 
 
 def _cpus(perf: PerfData, pool: Pool) -> list[int]:
@@ -258,7 +249,7 @@ class _Shares:
         weight = sum(words[3::4]) - sum(words[2::4]) + self._state.source.size
         piece = as_totals(perf.with_runs(runs)._replace(stored_bytes=weight, original=None))
         if self._defers:
-            return thinned(piece, lambda table, _: Choice(of_types(table, _DEFERRED, False)))
+            return thinned(piece, lambda table, _: Choice(of_types(table, DEFERRED, False)))
         return piece
 
     def _state_between(self, first: int, end: int, piece: int) -> Iterator[Run]:

@@ -9,10 +9,10 @@ from tracekit.io.pool import Pool
 from tracekit.model.drops import Drops
 from tracekit.perfdata.batches import scan, tables
 from tracekit.perfdata.catalog import recorded_names, tracing_data
-from tracekit.perfdata.cut import MOMENTS
 from tracekit.perfdata.describe import changed, with_attrs, with_tracing
 from tracekit.perfdata.layout import NO_HOST, Feature, Record, Sample, label
-from tracekit.perfdata.masks import keep, tasks_in
+from tracekit.perfdata.lifetimes import PASSING
+from tracekit.perfdata.masks import all_but, keep, tasks_in
 from tracekit.perfdata.model import PerfData, Run
 from tracekit.perfdata.owners import Owners, with_saved_names
 from tracekit.perfdata.records import TASK_RECORDS, task_records
@@ -20,7 +20,7 @@ from tracekit.perfdata.rewrite import without_fields
 from tracekit.perfdata.samples import Samples
 from tracekit.perfdata.tasks import Tasks
 from tracekit.perfdata.thin import has_hardware_trace
-from tracekit.perfdata.walk import Table, Walker, rows_of, type_set
+from tracekit.perfdata.walk import Table, Walker, rows_of
 
 PARTS = ("stacks", "registers", "hostname", "cmdline", "printk", "record:N", "feature:N")
 _FIELDS = {"stacks": (Sample.STACK_USER,), "registers": (Sample.REGS_USER, Sample.REGS_INTR)}
@@ -38,7 +38,6 @@ _FRAMING: dict[str, dict[int, str]] = {
         Feature.COMPRESSED: "--compression none removes it",
     },
 }
-_NAMING_TASKS = type_set((Record.SAMPLE, Record.LOST, Record.LOST_SAMPLES, *MOMENTS))
 
 
 def strip(perf: PerfData, pool: Pool) -> PerfData:
@@ -55,13 +54,13 @@ def strip(perf: PerfData, pool: Pool) -> PerfData:
     tasks, ids = Tasks(), set[int]()
     for table in tables(perf, pool):
         tasks.learn(task_records(table, perf.big_endian, *TASK_RECORDS))
-        ids.update(*tasks_in(table, _all(table), _NAMING_TASKS))
+        ids.update(*tasks_in(table, all_but(table), PASSING))
         for row in rows_of(table, [Record.SWITCH_CPU_WIDE]):  # which names a second task
             ids.add(int.from_bytes(table.record(row)[12:16], perf.byte_order, signed=True))
     # A tracepoint's fields may name any task, as a wakeup does.
     owners = Owners(perf, tasks, ids, all_names=tracing is not None)
     perf = with_saved_names(perf, ids)
-    return _rewritten(owners.with_build_ids(perf), lambda t: keep(t, owners.judge(t, _all(t))))
+    return _rewritten(owners.with_build_ids(perf), lambda t: keep(t, owners.judge(t, all_but(t))))
 
 
 def drop(perf: PerfData, drops: Drops) -> PerfData:
@@ -84,10 +83,6 @@ def drop(perf: PerfData, drops: Drops) -> PerfData:
     return _without_fields(perf, drops.names & _FIELDS.keys())
 
 
-def _all(table: Table) -> bytearray:
-    return bytearray(b"\1") * table.rows
-
-
 def _rewritten(perf: PerfData, change: Callable[[Table], Run]) -> PerfData:
     walker = Walker(perf.attrs, perf.big_endian)
     return perf.with_runs(lambda pool: pool.map(lambda r: change(walker.table(r)), perf.runs(pool)))
@@ -97,7 +92,7 @@ def _without_records(perf: PerfData, types: frozenset[int], bits: set[int]) -> P
     """Also without the features of `bits` where they come as records, late in a pipe."""
 
     def change(table: Table) -> Run:
-        mask = _all(table)
+        mask = all_but(table)
         for row in rows_of(table, [Record.FEATURE]):
             mask[row] = int.from_bytes(table.record(row)[8:16], perf.byte_order) not in bits
         for row in rows_of(table, types):

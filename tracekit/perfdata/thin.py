@@ -14,7 +14,7 @@ from tracekit.model.blocks import BLOCK_BYTES
 from tracekit.perfdata.counters import counters_of
 from tracekit.perfdata.head import CONTEXT_USER_DEFERRED
 from tracekit.perfdata.layout import Feature, Flag, Record, Sample
-from tracekit.perfdata.masks import keep
+from tracekit.perfdata.masks import all_but, keep
 from tracekit.perfdata.model import PerfData, Run
 from tracekit.perfdata.samples import LOCATED, Readings, Samples
 from tracekit.perfdata.walk import Table, Walker, rows_of
@@ -85,10 +85,7 @@ def settle_aux(perf: PerfData, aux: str | None) -> tuple[PerfData, bool]:
         return perf._replace(notes=(*notes, _KEPT_WHOLE)), True
 
     def judge(table: Table, _: Readings | None) -> Choice:
-        mask = bytearray(b"\1") * table.rows
-        for row in rows_of(table, _HARDWARE_RECORDS):
-            mask[row] = 0
-        return Choice(mask)
+        return Choice(all_but(table, rows_of(table, _HARDWARE_RECORDS)))
 
     return thinned(perf, judge).without_features(Feature.AUXTRACE)._replace(notes=notes), False
 

@@ -12,10 +12,8 @@ from collections.abc import Iterator
 from itertools import count
 
 from tracekit.events.order import merge
-from tracekit.io.sink import Sink
-from tracekit.io.source import Source
-from tracekit.io.spool import open_spool
 from tracekit.model.batch import COLUMN_TYPES, Batch
+from tracekit.model.scratch import Scratch
 
 HELD_BYTES = 24 << 20
 _PART_ROWS = 2048  # what is loaded at once of a spooled batch
@@ -38,7 +36,7 @@ class _Waiting:
 class Backlog:
     def __init__(self, spool_dir: str | None) -> None:
         self._spool_dir = spool_dir
-        self._spool: Source | None = None
+        self._spool: Scratch | None = None
         self._heap: list[tuple[int, int, _Waiting]] = []  # by next time, then order of arrival
         self._arrivals = count()
         self._held = 0
@@ -88,18 +86,15 @@ class Backlog:
             self.close()
 
     def _spill(self, batch: Batch) -> _Waiting:
-        spool = self._spool = self._spool or Source(open_spool(self._spool_dir), _SPOOL)
-        if not spool.size:
-            self._sink = Sink(spool.fileno(), _SPOOL)
+        spool = self._spool = self._spool or Scratch(self._spool_dir, _SPOOL)
         start = spool.size
         for part in merge([[batch]], _PART_ROWS):
             used = part.offset[-1] + part.size[-1]
-            self._sink.write(_PART.pack(part.rows, used))
+            spool.sink.write(_PART.pack(part.rows, used))
             for name in COLUMN_TYPES:
-                self._sink.write(getattr(part, name).tobytes())
-            self._sink.write(memoryview(part.data)[:used])
-        self._sink.flush()
-        spool.size = self._sink.tell()
+                spool.sink.write(getattr(part, name).tobytes())
+            spool.sink.write(memoryview(part.data)[:used])
+        spool.flush()
         return _Waiting(None, start, spool.size)
 
     def _load(self, waiting: _Waiting) -> Batch:

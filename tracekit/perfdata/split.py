@@ -18,12 +18,11 @@ from itertools import islice
 from tracekit import limits
 from tracekit.errors import UnsupportedError, UsageError
 from tracekit.io.pool import Pool
-from tracekit.io.sink import Sink
 from tracekit.io.source import Source
-from tracekit.io.spool import open_spool
 from tracekit.model.batch import Batch, column
 from tracekit.model.blocks import Lazy
 from tracekit.model.pieces import Split, SplitRequest, check_count
+from tracekit.model.scratch import Scratch
 from tracekit.model.text import show_numbers, show_size
 from tracekit.model.times import LAST_TIME
 from tracekit.perfdata import routes
@@ -186,11 +185,9 @@ def _stored_bytes(perf: PerfData, runs: Iterable[Run]) -> int:
     return sum(run.size + (run.payload.size if run.payload else 0) for run in runs)
 
 
-class _Spool:
+class _Spool(Scratch):
     def __init__(self, pool: Pool) -> None:
-        self.source = Source(open_spool(pool.spool_dir), "the scratch file for splitting")
-        self.sink = Sink(self.source.fileno(), self.source.name)
-        self.close = self.source.close
+        super().__init__(pool.spool_dir, "the scratch file for splitting")
 
     def put(self, run: Run) -> tuple[int, int]:
         start = self.sink.tell()
@@ -228,10 +225,9 @@ class _Shares:
         self._starts.append((self._state.put(keep(table, lasts))[1], len(self._numbers)))
 
     def finish(self) -> list[Source]:
-        for spool in (self._state, self._dealt):
-            spool.sink.flush()
-            spool.source.size = spool.sink.tell()
-        return [self._state.source, self._dealt.source]
+        self._state.flush()
+        self._dealt.flush()
+        return [self._state, self._dealt]
 
     def piece(self, number: int) -> PerfData:
         perf = self._perf
@@ -241,12 +237,12 @@ class _Shares:
             done = 0
             for run, stays, start, end in zip(*[iter(words)] * 4, strict=True):
                 yield from self._state_between(done, run, number)
-                source = self._input if stays and self._input else self._dealt.source
+                source = self._input if stays and self._input else self._dealt
                 yield from stored_runs(source, start, end, perf.big_endian)
                 done = run + 1
             yield from self._state_between(done, len(self._starts) - 1, number)
 
-        weight = sum(words[3::4]) - sum(words[2::4]) + self._state.source.size
+        weight = sum(words[3::4]) - sum(words[2::4]) + self._state.size
         piece = as_totals(perf.with_runs(runs)._replace(stored_bytes=weight, original=None))
         if self._defers:
             return thinned(piece, lambda table, _: Choice(of_types(table, DEFERRED, False)))
@@ -258,7 +254,7 @@ class _Shares:
             return
         big = self._perf.big_endian
         walker = Walker(self._perf.attrs, big)
-        for table in map(walker.table, stored_runs(self._state.source, start, stop, big)):
+        for table in map(walker.table, stored_runs(self._state, start, stop, big)):
             numbers = self._numbers[row : row + table.rows]
             yield keep(table, routes.of_piece(numbers, bytearray(table.rows), piece))
             row += table.rows

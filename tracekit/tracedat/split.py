@@ -9,12 +9,11 @@ from contextlib import suppress
 from itertools import pairwise
 
 from tracekit.io.pool import Pool
-from tracekit.io.sink import Sink
 from tracekit.io.source import Source
-from tracekit.io.spool import open_spool
 from tracekit.model.batch import Batch
 from tracekit.model.blocks import Block, Lazy
 from tracekit.model.pieces import Split, SplitRequest, check_count
+from tracekit.model.scratch import Scratch
 from tracekit.model.selection import TOP
 from tracekit.model.text import show_numbers, show_size
 from tracekit.model.times import LAST_TIME
@@ -192,12 +191,12 @@ def _settled(trace: TraceDat, pool: Pool, as_written: bool) -> tuple[TraceDat, l
 
 
 def _spooled(trace: TraceDat, pool: Pool) -> Source:
-    spool = open_spool(pool.spool_dir)
+    spool = Scratch(pool.spool_dir, f"the scratch copy of {trace.name}")
     try:
-        sink = Sink(spool.fileno(), f"the scratch copy of {trace.name}")
-        writer.write(trace, sink, pool)
-        sink.flush()
+        writer.write(trace, spool.sink, pool)
+        spool.flush()
     except BaseException:
         spool.close()
         raise
-    return Source(spool, trace.name)
+    spool.name = trace.name  # damage that is found in the copy is the trace's
+    return spool

@@ -5,7 +5,6 @@ samples are read once, in time order, and their pages wait in a spool.
 """
 
 import re
-import weakref
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,13 +19,11 @@ from tracekit.ftrace.pages import PageFormat
 from tracekit.ftrace.symbols import parse_cmdlines
 from tracekit.ftrace.tracing import TracingData
 from tracekit.io.pool import Pool
-from tracekit.io.sink import Sink
-from tracekit.io.source import Source
-from tracekit.io.spool import open_spool
 from tracekit.io.structs import encode
 from tracekit.limits import CPUS
 from tracekit.model.batch import LOST, Batch
 from tracekit.model.blocks import BLOCK_BYTES, PART_BYTES, Extent, Lazy
+from tracekit.model.scratch import Scratch
 from tracekit.perfdata.batches import ordered
 from tracekit.perfdata.catalog import PerfCatalog, machine, tracing_data
 from tracekit.perfdata.layout import TRACEPOINT, Feature, Sample
@@ -36,7 +33,6 @@ from tracekit.perfdata.tracepoints import Unwrapper
 from tracekit.tracedat.layout import Id
 from tracekit.tracedat.model import Buffer, Option, Stream, TraceDat
 
-_SPOOL = "the scratch file of pages"
 _WHOLE_BLOCKS = 8  # CPUs up to this number hold a block of pages each, and later ones less
 _CLOCKS = {"monotonic": "mono", "monotonic_raw": "mono_raw", "boottime": "boot", "tai": "tai"}
 _STACK_FORMAT = """name: {name}
@@ -139,17 +135,14 @@ def _with_task_names(tracing: TracingData, seen: dict[int, bytes]) -> TracingDat
 def _spooled(
     batches: Iterator[dict[int, Batch]], form: PageFormat, pool: Pool
 ) -> tuple[Stream, ...]:
-    file = open_spool(pool.spool_dir)
-    spool = Source(file, _SPOOL)
-    weakref.finalize(spool, file.close)  # it lives as long as a trace that reads from it
-    sink = Sink(file.fileno(), _SPOOL)
+    spool = Scratch(pool.spool_dir, "the scratch file of pages")
     packers: dict[int, Packer] = {}
     places: dict[int, array[int]] = defaultdict(lambda: array("Q"))  # offset and size in turn
 
     def put(cpu: int, pages: bytes) -> None:
         if pages:
-            places[cpu].extend((sink.tell(), len(pages)))
-            sink.write(pages)
+            places[cpu].extend((spool.sink.tell(), len(pages)))
+            spool.sink.write(pages)
 
     for by_cpu in batches:
         for cpu, batch in by_cpu.items():
@@ -159,8 +152,7 @@ def _spooled(
                 put(cpu, pages)
     for cpu, packer in packers.items():
         put(cpu, packer.finish())
-    sink.flush()
-    spool.size = sink.tell()
+    spool.flush()
 
     def stream(cpu: int) -> Stream:
         held = places[cpu]

@@ -33,11 +33,6 @@ def test_shown_as_flags():
     assert str(chosen) == "--exclude-event 'irq*' --pid 3-4 --where 'a > 1'"
 
 
-def test_whole_streams():
-    assert Selection.of(cpus=1, instances="top").whole_streams
-    assert not Selection.of(cpus=1, tids=0).whole_streams
-
-
 @pytest.mark.parametrize(
     ("given", "cause"),
     [

@@ -64,4 +64,4 @@ def _lost(lost: Row) -> str:
     count = f"{lost['events']:,}"
     if lost["uncounted_marks"]:
         count = f"more than {count}" if lost["events"] else "an unknown number"
-    return f"{count} in {lost['marks']:,} gap{'s' * (lost['marks'] > 1)}"
+    return f"{count} in {console.counted(lost['marks'], 'gap')}"

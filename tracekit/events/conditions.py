@@ -50,7 +50,6 @@ class Junction(NamedTuple):
 
 Condition = Test | Junction
 ALWAYS = Junction(True, ())
-NEVER = Junction(False, ())
 
 
 def all_of(terms: Iterable[Condition]) -> Condition:

@@ -50,9 +50,6 @@ class PageFormat(NamedTuple):
         line = "\tfield: {};\toffset:{};\tsize:{};\tsigned:{};\n"
         return "".join(line.format(*field) for field in fields).encode()
 
-    def base_time(self, pages: bytes, at: int = 0) -> int:
-        return int.from_bytes(pages[at : at + 8], "big" if self.big_endian else "little")
-
     def used(self, page: bytes) -> int:
         """The bytes that a page's header and records take."""
         commit = int.from_bytes(page[8 : self.header_size], "big" if self.big_endian else "little")

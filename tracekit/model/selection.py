@@ -102,11 +102,6 @@ class Selection(NamedTuple):
     def names_tasks(self) -> bool:
         return bool(self.pids or self.tids or self.comms)
 
-    @property
-    def whole_streams(self) -> bool:
-        """Whether an event's CPU and buffer alone decide."""
-        return not self._replace(cpus=Numbers(), instances=())
-
     def __str__(self) -> str:
         """As flags of the command."""
         import shlex

@@ -47,10 +47,6 @@ class _Start(NamedTuple):
     is_all: bool = False
 
 
-def select(trace: TraceDat, selection: Selection) -> TraceDat:
-    return Selector(trace, selection).result()
-
-
 class Selector:
     """`whole` is the trace that this one was cut from, which may tell more of its threads."""
 

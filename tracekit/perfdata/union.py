@@ -30,7 +30,7 @@ from tracekit.perfdata.model import Attr, PerfData, Run
 from tracekit.perfdata.records import KERNEL, Map, task_records
 from tracekit.perfdata.rewrite import Label, Relabeller
 from tracekit.perfdata.samples import Samples
-from tracekit.perfdata.split import is_sorted_by_perf
+from tracekit.perfdata.span import is_sorted_by_perf
 from tracekit.perfdata.walk import Table, Walker, rows_of
 
 _FIRST_VENDOR_FEATURE = 128

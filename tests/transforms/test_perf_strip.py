@@ -33,7 +33,7 @@ def test_tasks_with_no_sample_leave_no_trace(tmp_path):
 
 def test_unused_names_and_strings_leave_the_tracing_data():
     builder = PerfBuilder().task(1, "used").task(2, "unused").format("demo:a", {"at": "u64"})
-    builder._ftrace.printk(0x1000, "said").printk(0x2000, "unsaid")
+    builder.printk(0x1000, "said").printk(0x2000, "unsaid")
     tracing = tracing_data(
         builder.sample(5, "demo:a", {"at": 0x1000}, pid=1).build().strip()._recording
     )

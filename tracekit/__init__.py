@@ -30,10 +30,10 @@ _HOMES = {
     "open": "api.trace",
     "Event": "events.event",
     "Gap": "events.gaps",
-    "TraceBuilder": "fixtures.builder",
-    "PerfBuilder": "fixtures.perf_builder",
-    "from_spec": "fixtures.spec",
-    "write_spec": "fixtures.spec",
+    "TraceBuilder": "fixtures.tracedat.builder",
+    "PerfBuilder": "fixtures.perfdata.builder",
+    "from_spec": "fixtures.specs.front",
+    "write_spec": "fixtures.specs.front",
     "write_suite": "fixtures.suite",
     "Difference": "inspect.diff",
     "Problem": "rescue.findings",
@@ -54,11 +54,11 @@ if TYPE_CHECKING:
     from tracekit.api.trace import open as open
     from tracekit.events.event import Event as Event
     from tracekit.events.gaps import Gap as Gap
-    from tracekit.fixtures.builder import TraceBuilder as TraceBuilder
-    from tracekit.fixtures.perf_builder import PerfBuilder as PerfBuilder
-    from tracekit.fixtures.spec import from_spec as from_spec
-    from tracekit.fixtures.spec import write_spec as write_spec
+    from tracekit.fixtures.perfdata.builder import PerfBuilder as PerfBuilder
+    from tracekit.fixtures.specs.front import from_spec as from_spec
+    from tracekit.fixtures.specs.front import write_spec as write_spec
     from tracekit.fixtures.suite import write_suite as write_suite
+    from tracekit.fixtures.tracedat.builder import TraceBuilder as TraceBuilder
     from tracekit.inspect.diff import Difference as Difference
     from tracekit.rescue.findings import Problem as Problem
     from tracekit.rescue.findings import Report as Report

@@ -67,7 +67,7 @@ def test_keep_state(path, tmp_path):
 
 def test_bad_usage(path, tmp_path):
     out = tmp_path / "out"
-    assert "from 1 up" in refused("index", path, "--every-events", 0, status=2)
+    assert "above 0" in refused("index", path, "--every-events", 0, status=2)
     assert "can be indexed" in refused("index", "-", input=path.read_bytes(), status=2)
     keep = ("--keep-state", "--start", "+0")
     assert "contradicts" in refused("trim", path, out, *keep, "--cpu", 0, status=2)

@@ -12,7 +12,7 @@ from tracekit.io.pool import Pool
 def diff(a: Recording, b: Recording, pool: Pool, events_only: bool, limit: int) -> list[Difference]:
     """Up to `limit` differences of metadata, then up to `limit` of events."""
     if limit < 1:
-        raise UsageError(f"the limit must be at least 1, not {limit}")
+        raise UsageError(f"--limit takes a whole number above 0, not {limit}")
     if not is_perf(a) and not is_perf(b):
         from tracekit.inspect import diff_dat
 

@@ -24,9 +24,7 @@ class SplitRequest(NamedTuple):
             raise UsageError("give one of --every, --every-events, --every-bytes and --by")
         if self.by not in (None, "cpu", "instance"):
             raise UsageError(f"--by takes cpu or instance, not {self.by!r}")
-        events = self.every_events
-        if events is not None and (type(events) is not int or not 0 < events < 2**63):
-            raise UsageError(f"--every-events takes a whole number above 0, not {events!r}")
+        check_every_events(self.every_events)
 
     def period(self, scale: Timescale) -> int:
         assert self.every is not None
@@ -50,6 +48,11 @@ class Split(NamedTuple, Generic[T]):
     pieces: Sequence[T]
     notes: list[str]  # for the user
     spools: list[Source]  # to be closed with the input
+
+
+def check_every_events(events: int | None) -> None:
+    if events is not None and (type(events) is not int or not 0 < events < 2**63):
+        raise UsageError(f"--every-events takes a whole number above 0, not {events!r}")
 
 
 def check_count(pieces: int, file: str) -> None:

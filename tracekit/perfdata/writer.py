@@ -9,7 +9,7 @@ import re
 
 import construct as c
 
-from tracekit.errors import UnsupportedError, UsageError
+from tracekit.errors import UnsupportedError
 from tracekit.io.output import Outputs
 from tracekit.io.pool import Pool
 from tracekit.io.sink import Sink
@@ -42,8 +42,6 @@ _NOWHERE = {"offset": 0, "size": 0}
 
 def write(perf: PerfData, outputs: Outputs, target: Path, pool: Pool) -> list[str]:
     """Write `perf` to `target`; returns notes for the summary."""
-    if perf.compression not in ("none", "zstd"):
-        raise UsageError(f"perf.data can be compressed only with zstd, not {perf.compression}")
     pool.begin(perf.weight())
     if not perf.companions:
         with outputs.create(target) as sink:

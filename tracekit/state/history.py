@@ -182,7 +182,7 @@ class History:
 def _trace_dat(recording: Recording) -> TraceDat:
     if not isinstance(recording, TraceDat):
         raise UnsupportedError(
-            f"{recording.name}: --keep-state needs a trace.dat: perf.data has no place for a state"
+            f"{recording.name}: --keep-state needs a trace.dat: a perf.data cannot hold a state"
         )
     return recording
 

@@ -17,6 +17,7 @@ from tracekit.io.output import Outputs
 from tracekit.io.sink import Sink
 from tracekit.io.source import Source
 from tracekit.io.structs import Cursor
+from tracekit.model.pieces import check_every_events
 from tracekit.model.times import LAST_TIME
 from tracekit.state import layout
 from tracekit.state.layout import CHECKPOINT, ENTRY, HEADER, MAGIC, POSITION_WORDS, VERSION
@@ -78,8 +79,7 @@ def write_index(
 ) -> dict[str, Any]:
     """Returns what `index --json` prints."""
     name = player.recording.name
-    if every is not None and (type(every) is not int or every < 1):
-        raise UsageError(f"--every-events must be a whole number from 1 up, not {every!r}")
+    check_every_events(every)
     path = index_path(name, sources)
     if not path:
         raise UsageError(f"{name}: only a file as it was opened can be indexed; save it first")

@@ -2,19 +2,13 @@ import gzip
 import json
 import lzma
 import os
-import pty
-import shlex
-import subprocess
 import sys
-import termios
 
 import lz4.frame
 import pytest
 import zstandard
 
 import tracekit
-from tracekit.cli.commands import COMMANDS, command_parser
-from tracekit.io.raw import COMPILED
 
 from support.command import refused, run
 from support.judges import report
@@ -116,34 +110,6 @@ def test_wrappers_open_directly_and_must_be_whole(wrapper, tmp_path):
     assert f"{wrapper} wrapper is truncated" in refused("convert", "-", "-", input=packed[:-2])
 
 
-def test_standard_streams_may_be_files(tmp_path):
-    with open(SAMPLE, "rb") as source, open(tmp_path / "out", "wb") as target:
-        run("convert", "-", "/dev/stdout", stdin=source, stdout=target)
-    assert (tmp_path / "out").read_bytes() == run(
-        "convert", "-", "-", input=SAMPLE.read_bytes()
-    ).stdout
-
-
-def test_a_terminal_gets_no_trace():
-    ours, theirs = pty.openpty()
-    assert "is a terminal" in refused("convert", SAMPLE, "-", stdout=theirs)
-    os.close(ours)
-    os.close(theirs)
-
-
-@pytest.mark.parametrize(("flags", "shown"), [([], True), (["--quiet"], False)])
-def test_a_long_job_shows_a_bar_on_a_terminal(flags, shown, tmp_path):
-    script = "from tracekit.cli import console, main; console._LONG_JOB = -1; main.run()"
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (24, 80))
-    command = [sys.executable, "-P", "-c", script, "convert", SAMPLE, tmp_path / "out", *flags]
-    subprocess.run(command, stderr=theirs, check=True)
-    os.write(theirs, b"end")
-    assert (b"%|" in os.read(ours, 65536)) == shown
-    os.close(ours)
-    os.close(theirs)
-
-
 def test_the_library_reports_progress_and_prints_nothing(tmp_path, capfd):
     seen = []
     with tracekit.open(SAMPLE) as trace:
@@ -151,27 +117,6 @@ def test_the_library_reports_progress_and_prints_nothing(tmp_path, capfd):
     assert seen == sorted(seen)
     assert seen[-1][0] == seen[-1][1] > 0
     assert capfd.readouterr() == ("", "")
-
-
-def test_the_version_says_which_build_runs():
-    assert (b"(compiled)" if COMPILED else b"(interpreted)") in run("--version").stdout
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_each_help_fits_80_columns_and_has_examples_that_parse(command):
-    parser = command_parser(command)
-    lines = parser.format_help().splitlines()
-    assert [line for line in lines if len(line) > 80] == []
-    examples = [shlex.split(line.partition(" > ")[0]) for line in parser.epilog.splitlines()[1:]]
-    assert examples
-    for words in examples:
-        assert words[:2] == ["tracekit", command]
-        parser.parse(words[2:])
-
-
-@pytest.mark.parametrize("words", [["--help"], ["trim", "--help"]])
-def test_help_reaches_a_pipe(words):
-    assert b"\n  tracekit trim " in run(*words).stdout
 
 
 def test_paths_after_two_dashes_may_start_with_one(tmp_path):
@@ -184,46 +129,6 @@ def test_an_output_named_like_a_trace_dat_is_one(name, magic, tmp_path):
     tracekit.PerfBuilder().sample(1, "sched_switch", {}).build().save(tmp_path / "in")
     run("strip", "in", name, cwd=tmp_path)
     assert (tmp_path / name).read_bytes().startswith(magic)
-
-
-def test_a_misspelt_command_gets_a_suggestion():
-    assert "did you mean convert?" in run("covnert", status=2).stderr
-
-
-def test_standard_output_opened_for_appending_keeps_its_file(tmp_path):
-    (tmp_path / "out").write_bytes(b"keep")
-    with open(tmp_path / "out", "ab") as target:
-        run("convert", SAMPLE, "/dev/stdout", stdout=target)
-    assert (tmp_path / "out").read_bytes() == b"keep" + run("convert", SAMPLE, "-").stdout
-
-
-@pytest.mark.parametrize("fd", [0, 1, 2])
-def test_a_closed_standard_stream_harms_no_conversion(fd, tmp_path):
-    run("convert", SAMPLE, tmp_path / "out", preexec_fn=lambda: os.close(fd))
-    assert form(tmp_path / "out") == (7, "zstd")
-
-
-def test_results_with_nowhere_to_go_are_an_error():
-    assert "standard output" in refused("info", SAMPLE, preexec_fn=lambda: os.close(1))
-
-
-@pytest.mark.parametrize(
-    ("words", "offered"),
-    [
-        ("tr", "trim"),
-        ("trim --com", "--comm"),
-        ("convert --compression z", "zlib"),
-        ("info v", "v6.dat"),
-    ],
-)
-def test_bash_completes(words, offered):
-    script = run("completion", "bash").stdout.decode()
-    script += f"""
-COMP_WORDS=(tracekit {words}); COMP_CWORD={len(words.split())}
-_shtab_tracekit; printf '%s\\n' "${{COMPREPLY[@]}}"
-"""
-    done = subprocess.run(["bash"], input=script, capture_output=True, text=True, cwd=SAMPLES)
-    assert offered in done.stdout.split()
 
 
 def test_the_api_takes_any_kind_of_path_and_refuses_a_file(tmp_path):

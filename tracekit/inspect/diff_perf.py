@@ -32,7 +32,7 @@ from tracekit.model.blocks import BLOCK_BYTES
 from tracekit.model.rows import rows_of_kind, take
 from tracekit.perfdata import build_ids
 from tracekit.perfdata.catalog import catalog, tracing_data
-from tracekit.perfdata.layout import Feature, Record, label, layouts
+from tracekit.perfdata.layout import NAME_UPDATE, Feature, Record, label, layouts
 from tracekit.perfdata.model import PerfData, Run
 from tracekit.perfdata.pipe import pack_ids
 from tracekit.perfdata.samples import Samples
@@ -45,7 +45,6 @@ _DESCRIPTIONS = (
     *(Record.MMAP, Record.MMAP2, Record.COMM, Record.FORK, Record.EXIT, Record.NAMESPACES),
     *(Record.KSYMBOL, Record.BPF_EVENT, Record.CGROUP, Record.TEXT_POKE),
 )
-_NAME_UPDATE = 2
 
 
 def facts(perf: PerfData) -> dict[str, bytes]:
@@ -109,7 +108,7 @@ def _batches(perf: PerfData, pool: Pool, events_only: bool) -> Iterator[Batch]:
         batch = Batch(data, table.time, table.time, *places)
         mask = wanted_kinds(batch, wanted)
         for row in rows_of_kind(batch, Record.EVENT_UPDATE):
-            if int.from_bytes(batch.payload(row)[8:16], perf.byte_order) == _NAME_UPDATE:
+            if int.from_bytes(batch.payload(row)[8:16], perf.byte_order) == NAME_UPDATE:
                 mask[row] = 0
         yield take(batch, mask)
 

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from tracekit.io.pool import Pool
-from tracekit.perfdata.layout import Record, layouts, record
+from tracekit.perfdata.layout import NAME_UPDATE, Record, layouts, record
 from tracekit.perfdata.model import Form, PerfData, Run
 
 _WIDELY_READ_ATTR = 128  # perf before 6.3 refuses a file whose attrs are longer
 _END_MARK = 32  # perf 6.1 to 6.16 accept no other
-_NAME_UPDATE = 2
 
 
 def convert(perf: PerfData, form: Form) -> PerfData:
@@ -42,7 +41,7 @@ def _name_records(perf: PerfData) -> bytes:
 
     body = layouts(perf.byte_order).bodies[Record.EVENT_UPDATE]
     updates = (
-        body.build({"kind": _NAME_UPDATE, "id": attr.ids[0], "name": name})
+        body.build({"kind": NAME_UPDATE, "id": attr.ids[0], "name": name})
         for attr, name in zip(perf.attrs, recorded_names(perf), strict=True)
         if attr.ids and name
     )

@@ -28,6 +28,7 @@ LARGEST_RECORD = 0xFFFF
 SMALLEST_ATTR = 64
 EVENT_TYPE_BYTES = 72
 ZSTD = 1  # in the COMPRESSED feature
+NAME_UPDATE = 2  # the kind of EVENT_UPDATE record that names an event
 TRACEPOINT = 2  # an attr's type
 NO_HOST = "(none)"  # the kernel's own word. perf finds a big-endian file's features by this one
 OFF_CPU_TIME = 2**64 - 2**32  # `--off-cpu` totals carry made-up times from here on

@@ -14,6 +14,7 @@ from tracekit.ftrace import union as ftrace
 from tracekit.io.pool import Pool
 from tracekit.io.source import Access
 from tracekit.io.structs import decode
+from tracekit.model.agreement import Agreement
 from tracekit.perfdata import build_ids
 from tracekit.perfdata.catalog import catalog, clock_name, recorded_names, tracing_data
 from tracekit.perfdata.convert import convert
@@ -72,7 +73,7 @@ def _plain(attr: Attr) -> bytes:
 
 
 def _check_machines(inputs: Sequence[PerfData], pool: Pool) -> None:
-    stated: dict[str, tuple[str, object]] = {}
+    agreement = Agreement()
     for perf in inputs:
         host = perf.feature(Feature.HOSTNAME)
         facts = {
@@ -87,11 +88,7 @@ def _check_machines(inputs: Sequence[PerfData], pool: Pool) -> None:
                 for e in build_ids.entries(perf)
             },
         }
-        for what, value in facts.items():
-            if value:
-                file, known = stated.setdefault(what, (perf.name, value))
-                if known != value:
-                    raise ClashError(file, perf.name, f"their {what} differs: {known} and {value}")
+        agreement.require(perf.name, {what: value or None for what, value in facts.items()})
 
 
 def _path(build_id: bytes) -> str:

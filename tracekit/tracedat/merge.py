@@ -12,6 +12,7 @@ from tracekit.errors import ClashError
 from tracekit.ftrace.union import union
 from tracekit.io.pool import Pool
 from tracekit.io.source import Access
+from tracekit.model.agreement import Agreement
 from tracekit.model.blocks import Block, Memory, map_blocks
 from tracekit.tracedat import span
 from tracekit.tracedat.batches import Walker, pids_in
@@ -60,7 +61,7 @@ def merge(traces: Sequence[TraceDat], pool: Pool) -> TraceDat:
 
 
 def _check_timelines(traces: Sequence[TraceDat]) -> None:
-    stated: dict[str, tuple[str, object]] = {}
+    agreement = Agreement()
     for trace in traces:
         scale, fix = timescale(trace), correction(trace)
         machine = (last_text(trace, Id.UNAME) or "").split()
@@ -73,11 +74,7 @@ def _check_timelines(traces: Sequence[TraceDat]) -> None:
             "time correction (TSC2NSEC)": (fix.mult, fix.shift),
             **{f"clock for instance {b.name}": b.clock or None for b in trace.buffers if b.name},
         }
-        for what, value in facts.items():
-            if value is not None:
-                file, known = stated.setdefault(what, (trace.name, value))
-                if known != value:
-                    raise ClashError(file, trace.name, f"their {what} differs: {known} and {value}")
+        agreement.require(trace.name, facts)
         if fix != correction(traces[0]):
             raise ClashError(
                 traces[0].name, trace.name, "their time correction (TIME_SHIFT) differs"

@@ -4,8 +4,8 @@ from itertools import islice
 
 from tracekit.containers import Recording, is_perf
 from tracekit.errors import UnsupportedError, UsageError
-from tracekit.inspect.diff_rows import Difference as Difference
-from tracekit.inspect.diff_rows import compare_facts
+from tracekit.inspect.diff_facts import Difference as Difference
+from tracekit.inspect.diff_facts import compare_facts
 from tracekit.io.pool import Pool
 
 

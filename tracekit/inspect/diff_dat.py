@@ -9,19 +9,20 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from tracekit.events.gaps import gap_at
-from tracekit.ftrace.formats import identify
 from tracekit.ftrace.layout import Part
-from tracekit.ftrace.tracing import TracingData
+from tracekit.inspect.diff_facts import (
+    Difference,
+    compare_facts,
+    numbered,
+    tracing_facts,
+)
 from tracekit.inspect.diff_rows import (
     KINDS,
-    Difference,
     Judge,
     Pair,
     Rows,
-    compare_facts,
     decoded,
     earlier,
-    numbered,
     show_fields,
     time_of,
     told_apart,
@@ -54,26 +55,6 @@ def facts(trace: TraceDat) -> dict[str, bytes]:
     for name, values in options.items():
         found |= numbered(name, values)
     return found
-
-
-def tracing_facts(tracing: TracingData) -> dict[str, bytes]:
-    headers = tracing.read(Part.HEADERS)
-    found = {
-        "byte order": encode(tracing.byte_order),
-        "size of the recorder's long": b"%d" % tracing.long_size,
-        "header_page": headers.page,
-        "header_event": headers.event,
-    }
-    systems = [("ftrace", tracing.read(Part.FTRACE_FORMATS))]
-    systems += [(each.name, each.formats) for each in tracing.read(Part.EVENT_FORMATS)]
-    formats = defaultdict(list)
-    for system, texts in systems:
-        for text in texts:
-            formats[f"format {system}:{(identify(text) or (0, '?'))[1]}"].append(text)
-    for name, texts in formats.items():
-        found |= numbered(name, texts)
-    texts = (Part.KALLSYMS, Part.PRINTK, Part.CMDLINES)
-    return found | {part.label: text for part in texts if (text := tracing.read(part))}
 
 
 def events(a: TraceDat, b: TraceDat, pool: Pool, limit: int) -> list[Difference]:

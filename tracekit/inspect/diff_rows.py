@@ -8,32 +8,20 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from tracekit.errors import FieldError
+from tracekit.inspect.diff_facts import (
+    clipped,
+    excerpts,
+)
 from tracekit.inspect.diff_loop import agreeing
-from tracekit.io.structs import decode
 from tracekit.model.batch import COLUMN_TYPES, Batch, column
 from tracekit.model.formats import Catalog
-from tracekit.model.text import printable
 
 KINDS = 1 << 16
-_SHOWN = 240  # characters of one value
 
 Pair = tuple[Batch | None, Batch | None]  # one row of each side, or of only one
-
-
-class Difference(NamedTuple):
-    """One thing that two traces disagree on. A side that lacks it is None."""
-
-    what: str
-    a: str | None
-    b: str | None
-    time: int | None = None  # None for metadata
-
-    def __str__(self) -> str:
-        sides = [f"{sign} {text}" for sign, text in (("<", self.a), (">", self.b)) if text]
-        return "\n".join(map(printable, [f"{self.what}:", *sides]))
 
 
 class Rows:
@@ -111,7 +99,7 @@ def decoded(catalog: Catalog, row: Batch) -> tuple[str, dict[str, Any]]:
 
 
 def show_fields(fields: Mapping[str, Any]) -> str:
-    return " ".join(f"{name}={_clipped(str(value))}" for name, value in fields.items())
+    return " ".join(f"{name}={clipped(str(value))}" for name, value in fields.items())
 
 
 def told_apart(texts: list[str | None], pair: Pair, skip: int = 0) -> list[str | None]:
@@ -119,66 +107,5 @@ def told_apart(texts: list[str | None], pair: Pair, skip: int = 0) -> list[str |
     a, b = pair
     if texts[0] != texts[1] or not a or not b:
         return texts
-    excerpts = _binary(bytes(a.data), bytes(b.data), skip)
-    return [f"{text} ({excerpt})" for text, excerpt in zip(texts, excerpts, strict=True)]
-
-
-def compare_facts(a: Mapping[str, bytes], b: Mapping[str, bytes]) -> Iterator[Difference]:
-    """The named pieces of metadata that differ, each at its first line or byte that does."""
-    for name in {**a, **b}:
-        left, right = a.get(name), b.get(name)
-        if left is None or right is None:
-            yield Difference(name, *map(_summary, (left, right)))  # type: ignore[arg-type]
-        elif left != right and (_is_text(left) and _is_text(right)):
-            yield _lines(name, left, right)
-        elif left != right:
-            yield Difference(name, *_binary(left, right))
-
-
-def first_mismatch(a: bytes, b: bytes) -> int:
-    """The length of what both start with."""
-    low, high = 0, min(len(a), len(b))
-    while low < high:
-        middle = (low + high + 1) // 2
-        low, high = (middle, high) if a[low:middle] == b[low:middle] else (low, middle - 1)
-    return low
-
-
-def _is_text(data: bytes) -> bool:
-    return b"\0" not in data[:-1]
-
-
-def _summary(data: bytes | None) -> str | None:
-    if data is None:
-        return None
-    one_line = data and _is_text(data) and b"\n" not in data
-    return _clipped(decode(data.rstrip(b"\0"))) if one_line else f"{len(data)} bytes"
-
-
-def _lines(name: str, a: bytes, b: bytes) -> Difference:
-    start = a.rfind(b"\n", 0, first_mismatch(a, b)) + 1
-    lines = [side[start : start + 4 * _SHOWN].partition(b"\n")[0].rstrip(b"\0") for side in (a, b)]
-    left, right = (_clipped(decode(line)) for line in lines)
-    if left == right:
-        return Difference(name, *_binary(a, b))
-    if b"\n" in a or b"\n" in b:
-        name += ", line " + str(a.count(b"\n", 0, start) + 1)
-    return Difference(name, left.expandtabs(1) or None, right.expandtabs(1) or None)
-
-
-def _binary(a: bytes, b: bytes, skip: int = 0) -> tuple[str, str]:
-    at = skip + first_mismatch(a[skip:], b[skip:])
-
-    def excerpt(data: bytes) -> str:
-        return f"{len(data)} bytes; from byte {at}: {data[at : at + 16].hex(' ') or 'none'}"
-
-    return excerpt(a), excerpt(b)
-
-
-def _clipped(text: str) -> str:
-    return text if len(text) <= _SHOWN else text[:_SHOWN] + "..."
-
-
-def numbered(name: str, values: list[bytes]) -> dict[str, bytes]:
-    """Facts of one name, told apart by their order."""
-    return {f"{name} #{i + 1}" if i else name: value for i, value in enumerate(values)}
+    shown = excerpts(bytes(a.data), bytes(b.data), skip)
+    return [f"{text} ({excerpt})" for text, excerpt in zip(texts, shown, strict=True)]

@@ -54,6 +54,24 @@ def test_a_replaced_file_does_not_become_more_readable(source, tmp_path):
     assert (tmp_path / "out").stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+@pytest.mark.parametrize(
+    ("owner", "mode", "expected"),
+    [(7, 0o640, (7, 8, 0o640)), (0, 0o644, (7, 8, 0o640)), (0, 0o600, (0, 8, 0o600))],
+)
+def test_a_replaced_file_keeps_an_owner_who_could_read_the_input(
+    owner, mode, expected, source, tmp_path
+):
+    target = tmp_path / "out"
+    target.touch(0o640)
+    os.chown(target, 7, 8)
+    os.chown(source, owner, 8)
+    source.chmod(mode)
+    run("convert", source, target, "--force", umask=0o022)
+    status = target.stat()
+    assert (status.st_uid, status.st_gid, status.st_mode & 0o777) == expected
+
+
 def test_a_symlink_is_followed(source, tmp_path):
     (tmp_path / "link").symlink_to("real")
     copy(source, tmp_path / "link")

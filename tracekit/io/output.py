@@ -102,14 +102,24 @@ class Outputs:
         path = os.path.realpath(name)
         hidden = _hidden_beside(path)
         self._staged.append(_Staged(name, hidden, path))
-        access = self._access
+        access, owners = self._access, None
         if os.path.exists(path):
             old = os.stat(path)
-            access = access.common(Access(old.st_mode & 0o666 | 0o600, old.st_gid))
-        return self._new_file(name, hidden, path, access)
+            # Root can replace a user's file. It stays theirs, unless the input was closed to them.
+            is_open = access.owner == old.st_uid or access.mode & stat.S_IROTH
+            owners = old.st_uid if is_open else -1, old.st_gid
+            access = access.common(Access.of(old))
+        return self._new_file(name, hidden, path, access, owners)
 
     @contextmanager
-    def _new_file(self, name: str, hidden: str, target: str, access: Access) -> Iterator[Sink]:
+    def _new_file(
+        self,
+        name: str,
+        hidden: str,
+        target: str,
+        access: Access,
+        owners: tuple[int, int] | None = None,
+    ) -> Iterator[Sink]:
         """`target` is the path of the file, or of the directory that it is part of."""
         unnamed = _open_unnamed(os.path.dirname(target), access.mode)
         if (fd := unnamed) is None:
@@ -117,6 +127,9 @@ class Outputs:
             os.makedirs(os.path.dirname(hidden), exist_ok=True)
             fd = os.open(hidden, os.O_CREAT | os.O_EXCL | os.O_RDWR, access.mode)
         try:
+            if owners:
+                with suppress(OSError):  # few users may give a file away
+                    os.fchown(fd, *owners)
             with _filling(fd, name, access, os.path.exists(target)) as sink:
                 yield sink
             if unnamed is not None:

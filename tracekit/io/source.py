@@ -39,11 +39,17 @@ class Access(NamedTuple):
 
     mode: int = 0o666
     group: int | None = None
+    owner: int | None = None
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> "Access":
+        return cls(status.st_mode & 0o666 | 0o600, status.st_gid, status.st_uid)
 
     def common(self, other: "Access") -> "Access":
         """What both allow."""
         mode = self.mode_in(other.group) & other.mode
-        return Access(mode, self.group if other.group is None else other.group)
+        group = self.group if other.group is None else other.group
+        return Access(mode, group, self.owner if self.owner == other.owner else None)
 
     def mode_in(self, group: int | None) -> int:
         """The mode for a file of `group`, whose members may be strangers to this one."""
@@ -110,7 +116,7 @@ def open_source(
             if file.isatty():
                 raise InputError(f"{name}: is a terminal, not a trace")
             status = os.fstat(file.fileno())
-            access = Access(status.st_mode & 0o666 | 0o600, status.st_gid)
+            access = Access.of(status)
             in_place = stat.S_ISREG(status.st_mode) and file.tell() == 0
             stream = _Replay(file)
             wrapper = wrapper_of(stream.head) if recognise else None

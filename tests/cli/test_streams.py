@@ -57,3 +57,9 @@ def test_a_closed_standard_stream_harms_no_conversion(fd, tmp_path):
 
 def test_results_with_nowhere_to_go_are_an_error():
     assert "standard output" in refused("info", SAMPLE, preexec_fn=lambda: os.close(1))
+
+
+def test_a_name_that_the_locale_lacks_is_escaped(tmp_path):
+    tracekit.TraceBuilder().task(7, "größe").marker(1, "x", pid=7).build().save(tmp_path / "in")
+    done = run("info", tmp_path / "in", "--stats", env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert rb"gr\xf6\xdfe" in done.stdout

@@ -416,6 +416,14 @@ def test_the_files_of_a_crashed_recorder_are_joined(crashed, tmp_path):
     assert len(reported_events(tmp_path / "a.dat")) == found.events
 
 
+def test_a_forgotten_output_does_not_cost_the_last_cpu(crashed, tmp_path):
+    parts = sorted(tmp_path.glob("trace.dat.*"))
+    before = parts[-1].read_bytes()
+    error = refused("repair", *parts, "--metadata-from", crashed, "--force", status=2)
+    assert "give the output after them" in error
+    assert parts[-1].read_bytes() == before
+
+
 def test_joining_needs_formats_that_fit(crashed, tmp_path):
     stem, out = tmp_path / "trace.dat", tmp_path / "out.dat"
     assert "--metadata-from" in refused("repair", stem, out, status=2)

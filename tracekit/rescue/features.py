@@ -17,6 +17,7 @@ from tracekit.io.source import Source
 from tracekit.io.structs import Cursor, decode
 from tracekit.model.blocks import Extent
 from tracekit.model.times import Timescale
+from tracekit.perfdata import build_ids
 from tracekit.perfdata.catalog import recorded_names, tracing_data
 from tracekit.perfdata.layout import (
     FEATURE_BITS,
@@ -27,7 +28,6 @@ from tracekit.perfdata.layout import (
     layouts,
 )
 from tracekit.perfdata.model import PerfData
-from tracekit.perfdata.pipe import build_id_entries
 from tracekit.perfdata.reader import Head
 from tracekit.rescue.findings import Findings
 from tracekit.rescue.metadata import STAND_IN, vetted, with_stand_ins
@@ -126,7 +126,7 @@ def require_legible(perf: PerfData, bit: int) -> None:
     """Raises if a feature does not parse, or contradicts the attrs or the count of CPUs."""
     block, what = perf.features[bit], f"feature {label(Feature, bit)}"
     if bit == Feature.BUILD_ID:
-        list(build_id_entries(perf))
+        list(build_ids.entries(perf))
     elif bit == Feature.CMDLINE and foreign(perf):
         return
     elif shape := shapes(perf.byte_order).features.get(bit):

@@ -68,12 +68,15 @@ def repair(
         raise UsageError("there is nothing to repair: give at least one input")
     if donor == "-" and "-" in names:
         raise UsageError("only one of the inputs can be standard input")
+    findings = Findings()
+    parts = _cpu_files(names, findings)
+    if parts and cpu_files.is_cpu_file(os.fspath(target)):  # a glob, with no output after it
+        raise UsageError(f"{target}: is named like one of the inputs; give the output after them")
     if not os.path.isdir(names[0]):  # else the output may be a directory too
         check_target(os.fspath(target), force)
-    findings = Findings()
     with _Files() as opened:
         lent = None if donor is None else _metadata(os.fspath(donor), pool, opened)
-        if parts := _cpu_files(names, findings):
+        if parts:
             if not isinstance(lent, TraceDat):
                 raise UsageError(
                     f"{parts[0]}: holds bare pages, so --metadata-from must name a trace.dat of "

@@ -8,6 +8,8 @@ import termios
 
 import pytest
 
+import tracekit
+
 from support.command import refused, run
 from support.needs import SAMPLES
 

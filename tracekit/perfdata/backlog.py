@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from itertools import count
 
 from tracekit.events.order import merge
+from tracekit.io.scratch import Scratch
 from tracekit.model.batch import COLUMN_TYPES, Batch
-from tracekit.model.scratch import Scratch
 
 HELD_BYTES = 24 << 20
 _PART_ROWS = 2048  # what is loaded at once of a spooled batch

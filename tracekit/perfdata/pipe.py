@@ -150,6 +150,3 @@ def opening_runs(perf: PerfData) -> Iterator[Run]:
         yield Run(record(order, Record.TRACING_DATA, body), payload=padded)
     for entry in build_ids.entries(perf):
         yield Run(Record.BUILD_ID.to_bytes(4, order) + entry[4:])
-
-
-build_id_entries = build_ids.entries  # the name that `rescue` imports

@@ -18,11 +18,11 @@ from itertools import islice
 from tracekit import limits
 from tracekit.errors import UnsupportedError, UsageError
 from tracekit.io.pool import Pool
+from tracekit.io.scratch import Scratch
 from tracekit.io.source import Source
 from tracekit.model.batch import Batch, column
 from tracekit.model.blocks import Lazy
 from tracekit.model.pieces import Split, SplitRequest, check_count
-from tracekit.model.scratch import Scratch
 from tracekit.model.text import show_numbers, show_size
 from tracekit.model.times import LAST_TIME
 from tracekit.perfdata import routes

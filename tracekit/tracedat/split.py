@@ -9,11 +9,11 @@ from contextlib import suppress
 from itertools import pairwise
 
 from tracekit.io.pool import Pool
+from tracekit.io.scratch import Scratch
 from tracekit.io.source import Source
 from tracekit.model.batch import Batch
 from tracekit.model.blocks import Block, Lazy
 from tracekit.model.pieces import Split, SplitRequest, check_count
-from tracekit.model.scratch import Scratch
 from tracekit.model.selection import TOP
 from tracekit.model.text import show_numbers, show_size
 from tracekit.model.times import LAST_TIME

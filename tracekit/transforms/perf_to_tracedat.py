@@ -19,11 +19,11 @@ from tracekit.ftrace.pages import PageFormat
 from tracekit.ftrace.symbols import parse_cmdlines
 from tracekit.ftrace.tracing import TracingData
 from tracekit.io.pool import Pool
+from tracekit.io.scratch import Scratch
 from tracekit.io.structs import encode
 from tracekit.limits import CPUS
 from tracekit.model.batch import LOST, Batch
 from tracekit.model.blocks import BLOCK_BYTES, PART_BYTES, Extent, Lazy
-from tracekit.model.scratch import Scratch
 from tracekit.perfdata.batches import ordered
 from tracekit.perfdata.catalog import PerfCatalog, machine, tracing_data
 from tracekit.perfdata.layout import TRACEPOINT, Feature, Sample

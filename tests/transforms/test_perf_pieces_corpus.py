@@ -42,6 +42,7 @@ def test_pieces_stand_alone_and_merge_into_the_original(name, tmp_path):
     rule = {"every_events": len(samples(source)) // 3 + 1} if untimed else third(source)
     paths, merged = split_and_merge(source, tmp_path, **rule)
     assert Counter(records(merged)) == Counter(records(source))
+    assert tracekit.diff(merged, source, events_only=True) == []
     if (whole := corpus_script(name, *FLAGS)) is not None:
         shown = [line for path in paths for line in script(path, *FLAGS)]
         # perf widens some columns as it goes.

@@ -1,14 +1,14 @@
-"""Two perf.data files: their attrs and features by name, and their records in file order.
+"""Two perf.data files: their attrs and features by name, and their records in perf's order.
 
 What only says how a file is stored does not count: its rounds, its index of the hardware trace,
 its span of time, its compression, and the records in which a pipe names its events.
 """
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from hashlib import sha256
-from itertools import islice
+from itertools import compress, islice
 
 from tracekit.errors import FormatError
 from tracekit.inspect.diff_facts import (
@@ -33,12 +33,14 @@ from tracekit.model.batch import Batch, column
 from tracekit.model.blocks import BLOCK_BYTES
 from tracekit.model.rows import rows_of_kind, take
 from tracekit.perfdata import build_ids
+from tracekit.perfdata.backlog import in_turn
 from tracekit.perfdata.catalog import catalog, tracing_data
-from tracekit.perfdata.layout import NAME_UPDATE, Feature, Record, label, layouts
+from tracekit.perfdata.layout import NAME_UPDATE, Feature, Flag, Record, label, layouts
 from tracekit.perfdata.model import PerfData, Run
 from tracekit.perfdata.pipe import pack_ids
+from tracekit.perfdata.rounds import Rounds, sort
 from tracekit.perfdata.samples import Samples
-from tracekit.perfdata.walk import Walker
+from tracekit.perfdata.walk import Table, Walker
 
 _STORAGE = (Feature.AUXTRACE, Feature.SAMPLE_TIME, Feature.DIR_FORMAT, Feature.COMPRESSED)
 _USER_EVENTS = (Record.AUXTRACE, Record.STAT, Record.STAT_ROUND)
@@ -84,14 +86,36 @@ def _feature(perf: PerfData, bit: int) -> bytes:
 
 
 def events(a: PerfData, b: PerfData, pool: Pool, events_only: bool, limit: int) -> list[Difference]:
-    """The first differences in the order of the files."""
-    pool.begin(a.weight() + b.weight())
-    pairs = _RecordJudge().mismatches(*(_batches(perf, pool, events_only) for perf in (a, b)))
-    return [_describe(pair, a, b) for pair in islice(pairs, limit)]
+    """The first differences. Files that agree as they lie need no sorting."""
+
+    def mismatches(order: Callable[[PerfData, Pool, bool], Iterator[Batch]]) -> Iterator[Pair]:
+        pool.begin(a.weight() + b.weight())
+        return _RecordJudge().mismatches(*(order(perf, pool, events_only) for perf in (a, b)))
+
+    if not any(mismatches(_as_stored)):
+        return []
+    return [_describe(pair, a, b) for pair in islice(mismatches(_as_due), limit)]
 
 
-def _batches(perf: PerfData, pool: Pool, events_only: bool) -> Iterator[Batch]:
-    """Rows that are whole records, and whose kind is their type."""
+def _as_stored(perf: PerfData, pool: Pool, events_only: bool) -> Iterator[Batch]:
+    return (take(batch, mask) for _, batch, mask in _records(perf, pool, events_only))
+
+
+def _as_due(perf: PerfData, pool: Pool, events_only: bool) -> Iterator[Batch]:
+    rounds = Rounds(bool(perf.attrs[0].flags & Flag.SAMPLE_ID_ALL))
+
+    def stamped() -> Iterator[tuple[Batch, int]]:
+        for table, batch, mask in _records(perf, pool, events_only):
+            rows = array("I", compress(range(table.rows), mask))
+            yield sort(take(batch, mask), rows, rounds.due(table)), rounds.shown
+
+    return (batch._replace(time=batch.raw_time) for batch in in_turn(stamped(), pool.spool_dir))
+
+
+def _records(
+    perf: PerfData, pool: Pool, events_only: bool
+) -> Iterator[tuple[Table, Batch, bytearray]]:
+    """Rows that are whole records, and whose kind is their type; and which of them count."""
     walker = Walker(perf.attrs, perf.big_endian)
     metadata = {*_DESCRIPTIONS, *range(Record.ATTR, 128)}.difference(_USER_EVENTS)
     skipped = metadata if events_only else {Record.FINISHED_ROUND}
@@ -112,7 +136,7 @@ def _batches(perf: PerfData, pool: Pool, events_only: bool) -> Iterator[Batch]:
         for row in rows_of_kind(batch, Record.EVENT_UPDATE):
             if int.from_bytes(batch.payload(row)[8:16], perf.byte_order) == NAME_UPDATE:
                 mask[row] = 0
-        yield take(batch, mask)
+        yield table, batch, mask
 
 
 class _RecordJudge(Judge):
@@ -121,7 +145,7 @@ class _RecordJudge(Judge):
         self.twins = array("i", range(KINDS))
 
     def settle(self, a: Rows, b: Rows) -> Pair | None:
-        """Records are not in order of time, so the first sign of an extra one is what follows."""
+        """Not all records have a time, so the first sign of an extra one is what follows."""
         left, right = a.peek(), b.peek()
         if left and right and left.data == right.data:
             a.advance(1)

@@ -8,18 +8,29 @@ import heapq
 import struct
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from itertools import count
 
 from tracekit.events.order import merge
 from tracekit.io.scratch import Scratch
 from tracekit.model.batch import COLUMN_TYPES, Batch
+from tracekit.model.times import LAST_TIME
 
 HELD_BYTES = 24 << 20
 _PART_ROWS = 2048  # what is loaded at once of a spooled batch
 _ROW_BYTES = sum(array(code).itemsize for code in COLUMN_TYPES.values())
 _PART = struct.Struct("II")  # rows, and bytes of data
 _SPOOL = "the scratch file for sorting"
+
+
+def in_turn(stamped: Iterable[tuple[Batch, int]], spool_dir: str | None) -> Iterator[Batch]:
+    """Sorted batches, each with a time that no later one goes back before, as one sorted run."""
+    with closing(Backlog(spool_dir)) as backlog:
+        for batch, shown in stamped:
+            backlog.add(batch)
+            yield from backlog.release(shown)
+        yield from backlog.release(LAST_TIME)
 
 
 class _Waiting:

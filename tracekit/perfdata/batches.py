@@ -2,15 +2,13 @@
 
 from array import array
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from functools import partial
 from operator import call
 from typing import TypeVar
 
 from tracekit.io.pool import Pool
 from tracekit.model.batch import Batch
-from tracekit.model.times import LAST_TIME
-from tracekit.perfdata.backlog import Backlog
+from tracekit.perfdata.backlog import in_turn
 from tracekit.perfdata.counters import counters_of
 from tracekit.perfdata.layout import Flag
 from tracekit.perfdata.model import PerfData
@@ -78,8 +76,4 @@ def by_due_time(perf: PerfData, pool: Pool) -> Iterator[Batch]:
         rows = samples.rows(table, samples.locate(table), readings, True)
         return sort(rows.batch, rows.record, due), shown
 
-    with closing(Backlog(pool.spool_dir)) as backlog:
-        for batch, shown in pool.map(call, stamped()):
-            backlog.add(batch)
-            yield from backlog.release(shown)
-        yield from backlog.release(LAST_TIME)
+    return in_turn(pool.map(call, stamped()), pool.spool_dir)

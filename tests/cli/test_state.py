@@ -57,7 +57,7 @@ def test_index_then_a_stale_one(path):
 
 def test_keep_state(path, tmp_path):
     window = ("--start", "0.000002900")
-    run("trim", path, tmp_path / "cut", *window, "--keep-state")
+    assert "--drop tasks" in run("trim", path, tmp_path / "cut", *window, "--keep-state").stderr
     run("split", path, tmp_path / "piece", *window, "--every-events", 1, "--keep-state")
     run("check", tmp_path / "cut")
     assert state(tmp_path / "cut") == state(tmp_path / "piece.0001") == state(path)

@@ -3,6 +3,7 @@ import struct
 import pytest
 
 import tracekit
+from tracekit.ftrace.layout import Part
 
 from support.command import refused, run
 from support.corpus import corpus_file, corpus_names
@@ -22,7 +23,9 @@ def test_the_report_stays_the_same(name, tmp_path):
     with tracekit.open(source) as trace:
         trace.strip().save(tmp_path / "out")
     assert report(tmp_path / "out", "-q") == report(source, "-q")
-    assert len(metadata(tmp_path / "out")) < len(metadata(source)) / 2
+    with recording(source) as whole:
+        kept = whole.tracing.parts[Part.KALLSYMS].size if "guest" in name else 0
+    assert len(metadata(tmp_path / "out")) - kept < (len(metadata(source)) - kept) / 2
 
 
 def test_only_what_events_use_stays(tmp_path):
@@ -118,3 +121,15 @@ def test_a_task_name_with_a_newline_hides_the_same_names(tmp_path):
     source.write_bytes(source.read_bytes().replace(b"a#b", b"a\nb"))
     run("strip", source, tmp_path / "out")
     assert report(tmp_path / "out") == report(source)
+
+
+def test_a_guest_keeps_the_symbols_that_its_hosts_events_show(tmp_path):
+    def joint(shaped):
+        for side in ("host", "guest"):
+            with tracekit.open(corpus_file(f"kvm-{side}-v7-zlib.dat")) as trace:
+                shaped(trace.trim(duration="50ms").convert(6)).save(tmp_path / side, force=True)
+        return report(tmp_path / "guest", "-i", tmp_path / "host")
+
+    whole = joint(lambda trace: trace)
+    assert any("default_idle" in line and "kvm_e" in line for line in whole)
+    assert joint(tracekit.Trace.strip) == whole

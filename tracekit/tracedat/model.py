@@ -60,6 +60,7 @@ class TraceDat(NamedTuple):
     compression: str = "none"
     level: int | None = None  # if set, even chunks that could be moved are compressed anew
     access: Access = Access()
+    notes: tuple[str, ...] = ()  # for whoever saves it
     # Finds the task names that events dropped by a filter gave. For showing events; never saved.
     dropped_names: Callable[[Pool], Mapping[int, bytes]] | None = None
 

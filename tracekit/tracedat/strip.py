@@ -25,7 +25,13 @@ def strip(trace: TraceDat, pool: Pool) -> TraceDat:
     from tracekit.tracedat.batches import pids_in
 
     usage = Usage(trace.tracing)
-    return trace._replace(tracing=usage.pruned(pids_in(trace, pool, usage.add)))
+    tracing = usage.pruned(pids_in(trace, pool, usage.add))
+    symbols = trace.payloads(Id.TIME_SHIFT) and trace.tracing.read(Part.KALLSYMS)
+    if not symbols:
+        return trace._replace(tracing=tracing)
+    # In a joint report, the host's events take the names of guest addresses from here.
+    note = "a guest's symbols stay, for its host's events: --drop kallsyms leaves them out"
+    return trace._replace(tracing=tracing.replace(Part.KALLSYMS, symbols), notes=(note,))
 
 
 def drop(trace: TraceDat, drops: Drops) -> TraceDat:

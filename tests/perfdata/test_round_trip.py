@@ -161,6 +161,7 @@ def test_a_threads_directory_becomes_one_file(tmp_path):
     folder = threads_directory(tmp_path)
     run("convert", folder, tmp_path / "out")
     assert sorted(script(tmp_path / "out")) == sorted(script(folder)) != []
+    assert "a part of" in refused("convert", folder, folder / "data", "--force", status=2)
     assert "name their directory" in refused("info", folder / "data")
     (folder / "data.1").unlink()
     assert "data.1: No such file" in refused("info", folder)
@@ -239,3 +240,16 @@ def test_perf_finds_the_compression_of_a_big_endian_file_with_no_features(tmp_pa
     trace = tracekit.Trace(toy([[record("big", Record.SAMPLE, body, 2)]], order="big"))
     trace.compress("zstd").save(tmp_path / "out")
     assert [line.split() for line in script(tmp_path / "out", "-F", "tid")] == [["7"]]
+
+
+@pytest.mark.parametrize(
+    ("stem", "flags", "note"),
+    [
+        ("hiperf-dwarf", ["--to", "perf.pipe"], "perf stops at hiperf's features"),
+        ("s390x-callchain-tracepoints", ["--to", "perf.pipe"], "no such pipe"),
+        ("x86_64-sched-record", ["--drop", "feature:1"], "perf refuses tracepoints"),
+    ],
+)
+def test_the_summary_says_when_perf_cannot_read_what_was_asked_for(stem, flags, note, tmp_path):
+    assert note in run("convert", perf_file(stem), tmp_path / "asked", *flags).stderr
+    assert "perf " not in run("convert", perf_file(stem), "usual", cwd=tmp_path).stderr

@@ -62,6 +62,8 @@ def _symbols_path(bit: int, entry: bytes) -> bytes:
 
 
 def notes(perf: PerfData) -> list[str]:
+    if perf.form == "pipe" and any(bit in _HIPERF_FEATURES for bit in perf.features):
+        return ["perf stops at hiperf's features in a pipe, though not in a file"]
     if shelved(perf).features.keys() == perf.features.keys():
         return []
     return ["its own recorder reads it again only after `tracekit convert` has unpacked it"]

@@ -5,11 +5,13 @@ between its sections. Any other is laid out anew, so that no stale byte survives
 hold offsets or times follow the records in a file, and are worked out as those go by.
 """
 
+import os
 import re
+from collections.abc import Iterator
 
 import construct as c
 
-from tracekit.errors import UnsupportedError
+from tracekit.errors import UnsupportedError, UsageError
 from tracekit.io.output import Outputs
 from tracekit.io.pool import Pool
 from tracekit.io.sink import Sink
@@ -26,6 +28,7 @@ from tracekit.perfdata.layout import (
     OLD_MAGIC,
     PIPE_HEADER_BYTES,
     SECTION_BYTES,
+    TRACEPOINT,
     ZSTD,
     Feature,
     Record,
@@ -43,21 +46,33 @@ _NOWHERE = {"offset": 0, "size": 0}
 def write(perf: PerfData, outputs: Outputs, target: Path, pool: Pool) -> list[str]:
     """Write `perf` to `target`; returns notes for the summary."""
     pool.begin(perf.weight())
+    folder, name = os.path.split(os.path.realpath(target))
+    if folder == os.path.realpath(perf.name) and is_member(name):
+        raise UsageError(f"{target}: would become a part of the recording {perf.name}")
     if not perf.companions:
         with outputs.create(target) as sink:
             _write_data(perf, sink, pool)
-        return [*perf.notes, *dialects.notes(perf)]
+        return [*perf.notes, *dialects.notes(perf), *_cautions(perf)]
     if perf.form == "pipe":
         raise UnsupportedError(
             f"{perf.name}: a pipe has no place for kcore_dir; its file 'data' converts without it"
         )
-    folder = outputs.directory(target, is_member)
-    with folder.create("data") as sink:
+    directory = outputs.directory(target, is_member)
+    with directory.create("data") as sink:
         _write_data(perf, sink, pool)
     for name, source in perf.companions:
-        with folder.create(name, source.access) as sink:
+        with directory.create(name, source.access) as sink:
             sink.copy(source, 0, source.size)
     return [*perf.notes, "a directory, to keep kcore_dir"]
+
+
+def _cautions(perf: PerfData) -> Iterator[str]:
+    """What may have been asked for, but stops perf."""
+    if perf.form == "pipe" and perf.big_endian:
+        yield "on a little-endian machine, perf 6.1 reads a big-endian file but no such pipe"
+    traces = any(attr.type == TRACEPOINT for attr in perf.attrs)
+    if traces and not perf.features.keys() & {Feature.TRACING_DATA, Feature.SIMPLEPERF_META_INFO}:
+        yield "perf refuses tracepoints without feature:1, which holds their formats"
 
 
 def is_member(name: str) -> bool:

@@ -416,6 +416,12 @@ def test_the_files_of_a_crashed_recorder_are_joined(crashed, tmp_path):
     assert len(reported_events(tmp_path / "a.dat")) == found.events
 
 
+def test_a_repair_can_be_written_in_another_form(crashed, tmp_path):
+    out = tmp_path / "out"
+    assert "v7 zstd" in run("repair", crashed, out, "--compression", "zstd").stderr
+    assert report(out) == report(crashed)
+
+
 def test_a_forgotten_output_does_not_cost_the_last_cpu(crashed, tmp_path):
     parts = sorted(tmp_path.glob("trace.dat.*"))
     before = parts[-1].read_bytes()

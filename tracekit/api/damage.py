@@ -11,6 +11,7 @@ from tracekit.errors import UsageError
 from tracekit.io.output import spool_directory
 from tracekit.io.pool import Pool, Progress
 from tracekit.io.source import Path, path_text
+from tracekit.transforms.convert import Form
 
 if TYPE_CHECKING:
     from tracekit.inspect.diff import Difference
@@ -35,6 +36,9 @@ def repair(
     out: Path,
     *,
     metadata_from: Path | None = None,
+    version: int | None = None,
+    compression: str | None = None,
+    level: int | None = None,
     force: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
@@ -42,14 +46,16 @@ def repair(
     """Write every event of a damaged recording that can be trusted, with a mark for each gap.
 
     `path` can also be the per-CPU files of a crashed `trace-cmd record`, or their common stem.
+    `version`, `compression` and `level` are as for `Trace.convert` and `Trace.compress`.
     """
     from tracekit.rescue import jobs
 
     given = [path] if isinstance(path, str | bytes) or not isinstance(path, Sequence) else path
     paths, out = list(map(path_text, given)), path_text(out)
     with Pool(threads, progress, spool_directory(out)) as pool:
-        report, size, notes = jobs.repair(paths, out, metadata_from, force, pool)
-    return Repaired(Saved([out], size, report.form, notes), report)
+        form = Form(version, compression, level)
+        report, size, written, notes = jobs.repair(paths, out, metadata_from, form, force, pool)
+    return Repaired(Saved([out], size, written, notes), report)
 
 
 def diff(

@@ -1,8 +1,8 @@
 """Write a sound file with every event of a damaged one that can be trusted.
 
 Gaps become lost-event marks, and what was lost or had to be inferred is listed.
-The version and compression stay. IN can also be the per-CPU files of a crashed
-`trace-cmd record`, or the name that they start with.
+IN can also be the per-CPU files of a crashed `trace-cmd record`, or the name
+that they start with.
 
 examples:
   tracekit repair cut.dat whole.dat
@@ -30,7 +30,7 @@ def add_flags(parser: ArgumentParser) -> None:
     )
     flags.add_json(parser, "print the report as one JSON object")
     flags.add_running(parser)
-    flags.add_output(parser, {"force"})
+    flags.add_output(parser, {"file_version", "compression", "level", "force"})
 
 
 def run(args: Namespace) -> None:
@@ -45,6 +45,9 @@ def run(args: Namespace) -> None:
             [*more, source],
             target,
             metadata_from=args.metadata_from,
+            version=args.file_version,
+            compression=args.compression,
+            level=args.level,
             force=args.force,
             threads=args.threads,
             progress=progress,

@@ -17,6 +17,7 @@ from tracekit.rescue import cpu_files
 from tracekit.rescue.findings import Findings, Report, Salvage
 from tracekit.tracedat.model import TraceDat
 from tracekit.tracedat.reader import recognise
+from tracekit.transforms.convert import Form, convert
 
 
 class _Files(ExitStack):
@@ -60,9 +61,9 @@ def check(path: Path, pool: Pool) -> Report:
 
 
 def repair(
-    paths: Sequence[Path], target: Path, donor: Path | None, force: bool, pool: Pool
-) -> tuple[Report, int, list[str]]:
-    """Returns what was found, the bytes written, and the writer's notes."""
+    paths: Sequence[Path], target: Path, donor: Path | None, form: Form, force: bool, pool: Pool
+) -> tuple[Report, int, str, list[str]]:
+    """Returns what was found, the bytes written, their form, and the writer's notes."""
     names = [os.fspath(path) for path in paths]
     if not names:
         raise UsageError("there is nothing to repair: give at least one input")
@@ -86,11 +87,12 @@ def repair(
             salvage = cpu_files.salvage(sources, lent, findings, pool)
         else:
             salvage = _salvage(names[0], lent, findings, pool, opened)
-        access = salvage.recording.access
+        result = convert(salvage.recording, form)
+        access = result.access
         with Outputs(access.common(lent.access) if lent else access, force) as outputs:
-            notes = containers.write(salvage.recording, outputs, target, pool)
+            notes = containers.write(result, outputs, target, pool)
             report = _report(salvage, findings, opened)
-    return report, outputs.size, notes
+    return report, outputs.size, containers.form(result), notes
 
 
 def would_help(error: FormatError) -> bool:

@@ -1,3 +1,4 @@
+import numpy
 import pytest
 
 from tracekit import UsageError
@@ -21,6 +22,7 @@ def window(scale=SECONDS, **request):
         (SECONDS, " 12.5: ", 12_500_000_000),
         (SECONDS, "12", 12 * 10**9),
         (SECONDS, 12, 12),
+        (SECONDS, numpy.uint64(2**63 + 1), 2**63 + 1),
         (SECONDS, "+1.5s", 2_500_000_000),
         (SECONDS, "+200 ms", 1_200_000_000),
         (SECONDS, "+3\N{MICRO SIGN}s", 1_000_003_000),

@@ -1,11 +1,11 @@
 """Times and durations as users write them. None of them passes through a float."""
 
 import re
-from typing import NamedTuple
+from typing import NamedTuple, SupportsIndex
 
 from tracekit.errors import UsageError
 
-Time = str | int
+Time = str | SupportsIndex  # an int, or one of numpy's
 LAST_TIME = 2**64 - 1
 SECOND = 10**9
 
@@ -50,12 +50,17 @@ class Timescale(NamedTuple):
         return f"{duration} ns"
 
     def moment(self, time: Time, what: str = "time") -> Moment:
-        if isinstance(time, bool) or not isinstance(time, str | int):
+        if isinstance(time, str):
+            moment = self._parse(time, what)
+        elif hasattr(time, "__index__") and not isinstance(time, bool):
+            moment = Moment(time.__index__())
+        else:
             raise UsageError(
                 f"{what} {time!r} must be a string such as '1.5' or '+200ms', or an int in the "
-                f"unit of event.time; a {type(time).__name__} cannot hold every time exactly"
+                "unit of event.time"
+                + "; a float cannot hold every time exactly"
+                * isinstance(time, float)
             )
-        moment = Moment(time) if isinstance(time, int) else self._parse(time, what)
         if not 0 <= moment.value <= LAST_TIME:
             hint = "; a number with no unit is seconds" if isinstance(time, str) else ""
             raise UsageError(f"{what} {time!r} is out of range{hint if self.in_seconds else ''}")

@@ -112,7 +112,9 @@ def test_threads_born_before_a_window_belong_to_their_process(tmp_path):
     born = row("task_newtask", 10, pid=11, clone_flags=0x10000, cpu=1)
     source = toy_trace(tmp_path / "in", [born, row("tick", 11), row("tick", 12)])
     with tracekit.open(source) as trace:
-        assert times(trace.trim(start=1001).filter(pids=10, cpus=0)) == [1]
+        built = toy_builder([born, row("tick", 11), row("tick", 12)]).build()
+        for whole in (trace, built, tracekit.merge(trace.split(by="cpu"))):
+            assert times(whole.trim(start=1001).filter(pids=10, cpus=0)) == [1]
 
 
 def test_names_from_dropped_events_are_still_shown(tmp_path):

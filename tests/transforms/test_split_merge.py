@@ -219,3 +219,15 @@ def test_stripped_pieces_merge_with_the_aliases_that_the_whole_prints(tmp_path):
     run("split", source, tmp_path / "p", "--every-events", "3783", "--strip")
     merged = merge(sorted(tmp_path.glob("p.*")), tmp_path / "merged")
     assert report(merged, "-q") == report(source, "-q")
+
+
+def test_pieces_of_one_time_merge_by_their_numbers(tmp_path):
+    source = Ticks().ticks([5] * 9).saved(tmp_path / "in")
+    paths = split(source, tmp_path / "piece", every_events=3)
+    assert rows_of(merge(paths[::-1], tmp_path / "out")) == rows_of(source)
+
+
+def test_a_slice_of_pieces_can_be_saved(tmp_path):
+    pieces = Ticks().ticks([1, 2, 3]).build().split(every_events=1)
+    paths = pieces[1:].save(tmp_path / "piece").paths
+    assert [rows_of(path)[0][2] for path in paths] == [2, 3]

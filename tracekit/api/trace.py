@@ -11,6 +11,7 @@ from tracekit import containers
 from tracekit.errors import UsageError
 from tracekit.io.output import Outputs, spool_directory
 from tracekit.io.pool import Pool, Progress
+from tracekit.io.sink import require_binary
 from tracekit.io.source import Path, Source, path_text
 from tracekit.model.blocks import Lazy
 from tracekit.transforms.convert import Form, convert, to_container, usual
@@ -62,15 +63,15 @@ def merge(traces: Iterable[Trace]) -> Trace:
     sources = [source for origin in origins for source in (*origin.sources, *origin.spools)]
     with inputs[0]._pool() as pool:
         merged = merge([trace._recording for trace in inputs], pool)
-    return Trace(merged, origins[0]._replace(recording=None, sources=sources, spools=[]))
+    return Trace(merged, origins[0]._replace(recording=merged, sources=[], spools=sources))
 
 
 class _Origin(NamedTuple):
     """What traces made from one another share."""
 
-    recording: Recording | None  # as it was read
-    sources: list[Source]
-    spools: list[Source]
+    recording: Recording  # as it was read, built or merged
+    sources: list[Source]  # the files that hold just that recording
+    spools: list[Source]  # any others to close
     spool_dir: str | None = None
     threads: int | None = None
 
@@ -85,7 +86,7 @@ class Trace:
         self, recording: Recording, origin: _Origin | None = None, form: Form | None = None
     ) -> None:
         self._recording = recording
-        self._origin = origin or _Origin(None, [], [])
+        self._origin = origin or _Origin(recording, [], [])
         self._form = form or Form()
 
     def __enter__(self) -> Self:
@@ -299,6 +300,7 @@ class Trace:
         """Write what `tracekit events` prints. Returns what a user should know about it."""
         from tracekit.events.lines import write_lines, write_text
 
+        require_binary(file)
         recording = self._recording
         with self._pool(progress) as pool:
             is_text = not json and write_text(containers.latency_text(recording, pool), file)
@@ -414,6 +416,14 @@ class Pieces(Lazy[Trace]):
     def __init__(self, count: int, piece: Callable[[int], Trace], notes: list[str]) -> None:
         super().__init__(count, piece)
         self._notes = notes
+
+    @overload
+    def __getitem__(self, index: int) -> Trace: ...
+    @overload
+    def __getitem__(self, index: slice) -> Pieces: ...
+    def __getitem__(self, index: int | slice) -> Trace | Pieces:
+        chosen = super().__getitem__(index)
+        return chosen if isinstance(chosen, Trace) else Pieces(len(chosen), chosen.__getitem__, [])
 
     def strip(self) -> Pieces:
         """Each piece with only the metadata that its own events use."""

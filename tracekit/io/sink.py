@@ -6,8 +6,10 @@ import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import TextIOBase
 from typing import Any
 
+from tracekit.errors import UsageError
 from tracekit.io.source import Source, write_all
 from tracekit.io.structs import Layout
 
@@ -94,3 +96,9 @@ class Sink:
             raise AssertionError(f"the value for the slot at {start} changed its size")
         self.flush()
         write_all(self.fd, data, start, self.name)
+
+
+def require_binary(file: object) -> None:
+    if isinstance(file, TextIOBase) or not hasattr(file, "write"):
+        kind = type(file).__name__
+        raise UsageError(f"a file opened with 'wb', or sys.stdout.buffer, is needed, not {kind}")

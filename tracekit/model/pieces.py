@@ -10,6 +10,7 @@ from tracekit.io.source import Source
 from tracekit.model.times import Time, Timescale
 
 T = TypeVar("T", covariant=True)
+NUMBER = "[0-9]{4,6}"  # ends the name of a piece
 
 
 class SplitRequest(NamedTuple):
@@ -51,10 +52,17 @@ class Split(NamedTuple, Generic[T]):
 
 
 def check_every_events(events: int | None) -> None:
-    if events is not None and (type(events) is not int or not 0 < events < 2**63):
+    if events is not None and (
+        not hasattr(events, "__index__") or isinstance(events, bool) or not 0 < events < 2**63
+    ):
         raise UsageError(f"--every-events takes a whole number above 0, not {events!r}")
 
 
 def check_count(pieces: int, file: str) -> None:
     if pieces > limits.PIECES:
         raise UnsupportedError(f"{file}: that makes more than the limit of {limits.PIECES} pieces")
+
+
+def piece_number(path: str) -> int | None:
+    match = re.fullmatch(rf"(?s).+\.({NUMBER})", path)
+    return int(match[1]) if match else None

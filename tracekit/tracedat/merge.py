@@ -14,6 +14,7 @@ from tracekit.io.pool import Pool
 from tracekit.io.source import Access
 from tracekit.model.agreement import Agreement
 from tracekit.model.blocks import Block, Memory, map_blocks
+from tracekit.model.pieces import piece_number
 from tracekit.tracedat import span
 from tracekit.tracedat.batches import Walker, pids_in
 from tracekit.tracedat.clocks import correction, timescale
@@ -100,7 +101,8 @@ def _renumbered(trace: TraceDat, changes: dict[int, int]) -> TraceDat:
 
 
 def _stretches(traces: Sequence[TraceDat], pool: Pool) -> dict[tuple[str, int], list[Stretch]]:
-    """The stretches of each (buffer, CPU) by time. Ties go by the span of their inputs."""
+    """The stretches of each (buffer, CPU) by time. Ties go by the span of their inputs, and
+    then, for the pieces of a split, by their numbers."""
     placed = []
     for trace in traces:
         own = {
@@ -109,10 +111,11 @@ def _stretches(traces: Sequence[TraceDat], pool: Pool) -> dict[tuple[str, int], 
         }
         times = [time for stretch in own.values() for time in stretch.span or ()]
         whole = min(times, default=0), max(times, default=0)
+        number = piece_number(trace.name) or 0
         for key, stretch in own.items():
             # Marks alone have the time of the event that followed them, and go before it.
             when = stretch.span or (next(stretch.rows(pool, 1), whole)[0], -1)
-            placed.append(((when, whole), key, stretch))
+            placed.append(((when, whole, number), key, stretch))
     found: dict[tuple[str, int], list[Stretch]] = {}
     for _, key, stretch in sorted(placed, key=lambda each: each[0]):
         found.setdefault(key, []).append(stretch)

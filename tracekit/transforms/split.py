@@ -8,7 +8,7 @@ from tracekit.containers import Recording, is_perf
 from tracekit.errors import OutputError, UsageError
 from tracekit.io.output import check_target
 from tracekit.io.pool import Pool
-from tracekit.model.pieces import Split, SplitRequest
+from tracekit.model.pieces import NUMBER, Split, SplitRequest
 from tracekit.tracedat import split as tracedat
 
 
@@ -29,6 +29,9 @@ def piece_paths(stem: str, count: int, force: bool) -> list[str]:
     written, or would stand among the pieces of another split."""
     if stem == "-":
         raise UsageError("pieces cannot go to standard output: give the start of their names")
+    if os.path.basename(stem) in ("", ".", ".."):
+        example = os.path.join(stem, "piece")
+        raise UsageError(f"{stem!r} names a directory: give the start of names, such as {example}")
     paths = [f"{stem}.{number:0{max(4, len(str(count)))}}" for number in range(1, count + 1)]
     for path in paths:
         check_target(path, force)
@@ -37,7 +40,7 @@ def piece_paths(stem: str, count: int, force: bool) -> list[str]:
         present = {os.path.join(folder, each) for each in os.listdir(folder or ".")}
     except OSError as error:
         raise OutputError(f"{folder or '.'}: {error.strerror}") from None
-    pattern = re.compile(re.escape(os.path.join(folder, name)) + r"\.[0-9]{4,6}")
+    pattern = re.compile(re.escape(os.path.join(folder, name)) + rf"\.{NUMBER}")
     ours = {os.path.join(folder, os.path.basename(path)) for path in paths}
     if stale := sorted(filter(pattern.fullmatch, present - ours)):
         raise OutputError(

@@ -91,6 +91,11 @@ def test_flags_may_replace_the_positionals(paths, tmp_path):
         (["diff", "a", "b", "c"], "one word too many: c"),
         (["build", "--suite", "a", "--workload", "sched"], "--suite and --workload contradict"),
         (["build", "--suite", "a", "--strip"], "no other path or form"),
+        (["convert", "-i", "a", "-i", "b", "-o", "c"], "-i a and -i b contradict"),
+        (["trim", "a", "b", "--end", "1", "--end", "2"], "--end 1 and --end 2 contradict"),
+        (["convert", SAMPLE, "b", "--rename", "top=x,top=y"], "top=x and top=y contradict"),
+        (["convert", SAMPLE, "b.parquet"], "comes from tracekit export"),
+        (["split", SAMPLE, "./", "--by", "cpu"], "names a directory"),
         (["--threads", "2", "info", "a"], "the command comes before its flags"),
     ],
 )
@@ -137,3 +142,10 @@ def test_the_api_takes_any_kind_of_path_and_refuses_a_file(tmp_path):
         with pytest.raises(tracekit.UsageError, match="a path is needed"):
             trace.save(sys.stdout)
     assert form(tmp_path / "out") == (6, "none")
+
+
+@pytest.mark.parametrize("write", [tracekit.Trace.write_events, tracekit.write_spec])
+@pytest.mark.parametrize("file", [sys.stdout, "out.txt"], ids=["text", "path"])
+def test_the_api_writes_text_only_to_a_binary_file(write, file):
+    with tracekit.open(SAMPLE) as trace, pytest.raises(tracekit.UsageError, match="'wb'"):
+        write(trace, file)

@@ -10,6 +10,7 @@ from tracekit import TraceBuilder, UsageError
 from tracekit.export.targets import choose
 
 from support.command import refused
+from support.needs import SAMPLES
 from support.trace_processor import need_package
 
 TARGETS = {"out.parquet": ("pyarrow", "arrow"), "out.pftrace": ("perfetto", "perfetto")}
@@ -73,3 +74,8 @@ def test_a_full_disk_leaves_nothing(name, source):
 
     assert "cannot write" in refused("export", source, source.with_name(name), preexec_fn=limit)
     assert os.listdir(source.parent) == ["in.dat"]
+
+
+def test_the_working_directory_is_not_replaced(tmp_path):
+    flags = ["--to", "parquet", "--force"]
+    assert "working directory" in refused("export", SAMPLES / "v6.dat", ".", *flags, cwd=tmp_path)

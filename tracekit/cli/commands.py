@@ -45,6 +45,17 @@ _WORDING = {
 }
 
 
+class _Once(argparse.Action):
+    """Stores a value. argparse would let a second one silently replace it."""
+
+    def __call__(
+        self, _: object, args: argparse.Namespace, value: object, flag: str | None = None
+    ) -> None:
+        if flag and (earlier := getattr(args, self.dest)) not in (self.default, value):
+            raise UsageError(f"{flag} {earlier} and {flag} {value} contradict each other")
+        setattr(args, self.dest, value)
+
+
 class Parser(argparse.ArgumentParser):
     """Refuses as the rest of tracekit does: with a `UsageError`, which is shown as one line."""
 
@@ -58,6 +69,7 @@ class Parser(argparse.ArgumentParser):
             formatter_class=_FORMATTER,
             allow_abbrev=False,
         )
+        self.register("action", None, _Once)
 
     def parse(self, words: list[str]) -> argparse.Namespace:
         if "--" in words:  # argparse forgets it between its two passes

@@ -188,7 +188,16 @@ def shaped(trace: Trace, args: Namespace, progress: Progress | None = None) -> T
     if form.compression or form.level is not None:
         trace = trace.compress(form.compression, form.level)
     if form.rename:
-        trace = trace.rename(dict(pair.partition("=")[::2] for pair in form.rename))
+        trace = trace.rename(_renames(form.rename))
     if form.drop:
         trace = trace.drop(*form.drop)
     return trace.strip(progress=progress) if form.strip else trace
+
+
+def _renames(lists: Iterable[str]) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for pair in ",".join(lists).split(","):
+        old, _, new = map(str.strip, pair.partition("="))
+        if names.setdefault(old, new) != new:
+            raise UsageError(f"--rename {old}={names[old]} and {pair} contradict each other")
+    return names

@@ -8,6 +8,8 @@ from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
 from tracekit.cli import console, flags
+from tracekit.errors import UsageError
+from tracekit.export.targets import implied_by
 from tracekit.io.output import check_target
 
 if TYPE_CHECKING:
@@ -44,6 +46,8 @@ def finish(
     args: Namespace,
     defaults: Callable[[Trace], Trace] = lambda trace: trace,
 ) -> None:
+    if not args.to and implied_by(target):
+        raise UsageError(f"{target}: a file of that kind comes from tracekit export")
     to = args.to or next((kind for end, kind in _ENDINGS.items() if target.endswith(end)), None)
     if to and (args.to or to != trace.container):
         trace = trace.convert(to=to)

@@ -17,8 +17,12 @@ _SUFFIXES: dict[str, Target] = {
 }
 
 
+def implied_by(path: str) -> Target | None:
+    return _SUFFIXES.get(os.path.splitext(path.rstrip("/"))[1].lower())
+
+
 def choose(path: str, to: str | None) -> Target:
-    implied = _SUFFIXES.get(os.path.splitext(path.rstrip("/"))[1].lower())
+    implied = implied_by(path)
     if to is None and implied is None:
         raise UsageError(
             f"{path}: end the name in .parquet or .pftrace, or give --to parquet or --to perfetto"

@@ -219,6 +219,8 @@ def check_directory(name: str, force: bool, ours: Callable[[str], bool]) -> None
         return
     if not force:
         raise OutputError(f"{name}: already exists; --force replaces it")
+    if os.path.samefile(path, os.curdir):
+        raise OutputError(f"{name}: is the working directory, which cannot be replaced")
 
     def unreadable(error: OSError) -> None:
         raise OutputError(f"{error.filename}: {error.strerror}")

@@ -71,7 +71,7 @@ class Converter:
             return table if only is None or table is only else None
 
         named = self._noting_names(containers.ordered(self._recording, pool))
-        return piles.deal(named, table_of, piles.PILE_BYTES, piles.ALL_PILES_BYTES)
+        return piles.deal(named, table_of, piles.PILE_BYTES, piles.ALL_PILES_BYTES, pool)
 
     def batches(self, dealt: Iterable[Pile], pool: Pool) -> Iterator[tuple[Table, pa.RecordBatch]]:
         def jobs() -> Iterator[tuple[Pile, pa.Schema, Values]]:

@@ -9,12 +9,15 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from functools import partial
+from operator import call
+from typing import NamedTuple
 
 import cython
 
 from tracekit.events.fields import kinds_in
 from tracekit.export.tables import Table
+from tracekit.io.pool import Pool
 from tracekit.model.batch import Batch, blank_batch, column
 
 if cython.compiled:
@@ -33,8 +36,14 @@ U32 = cython.declare(cython.uint, (1 << 32) - 1)
 
 class Pile(NamedTuple):
     table: Table
-    data: bytearray
-    rows: int
+    parts: list[bytes]  # joined only by the thread that uses them
+    size: int = 0
+    rows: int = 0
+
+    def topped(self, part: bytes, rows: int) -> Pile:
+        """The pile with more rows. This one is used up."""
+        self.parts.append(part)
+        return Pile(self.table, self.parts, self.size + len(part), self.rows + rows)
 
 
 def deal(
@@ -42,32 +51,20 @@ def deal(
     table_of: Callable[[int], Table | None],
     pile_bytes: int,
     all_bytes: int,
+    pool: Pool,
 ) -> Iterator[Pile]:
     """The rows of named batches, in order within each table. Kinds with no table are dropped."""
-    slots = array("i")  # by kind, after the two that are no id: its pile, or -1
-    known: set[int] = set()
-    by_name: dict[str, int] = {}
     piles: list[Pile] = []
     held = 0
-    for batch in batches:
-        for kind in sorted(kinds_in(batch) - known):
-            known.add(kind)
-            at = (kind + 2) & U32
-            slots += column("i", at + 1 - len(slots), -1)
-            if table := table_of(kind):
-                slots[at] = by_name.setdefault(table.name, len(piles))
-                if slots[at] == len(piles):
-                    piles.append(Pile(table, bytearray(), 0))
-        for slot, data, rows in _sorted(batch, slots, len(piles)):
-            pile = piles[slot]
-            pile.data.extend(data)
-            piles[slot] = pile = Pile(pile.table, pile.data, pile.rows + rows)
-            held += len(data)
-            if len(pile.data) >= pile_bytes:
-                held -= len(pile.data)
+    for shares in pool.map(call, _sorts(batches, table_of, piles)):
+        for slot, part, rows in shares:
+            piles[slot] = pile = piles[slot].topped(part, rows)
+            held += len(part)
+            if pile.size >= pile_bytes:
+                held -= pile.size
                 yield _taken(piles, slot)
         while held > all_bytes:
-            sizes = [len(pile.data) for pile in piles]
+            sizes = [pile.size for pile in piles]
             held -= max(sizes)
             yield _taken(piles, sizes.index(max(sizes)))
     for slot in range(len(piles)):
@@ -75,13 +72,32 @@ def deal(
             yield _taken(piles, slot)
 
 
+def _sorts(
+    batches: Iterable[Batch], table_of: Callable[[int], Table | None], piles: list[Pile]
+) -> Iterator[Callable[[], list[tuple[int, bytes, int]]]]:
+    """A task for each batch. `piles` gains one for each table as it is met."""
+    slots = array("i")  # by kind, after the two that are no id: its pile, or -1
+    known: set[int] = set()
+    by_name: dict[str, int] = {}
+    for batch in batches:
+        for kind in sorted(kinds_in(batch) - known):
+            known.add(kind)
+            at = (kind + 2) & U32
+            slots = slots + column("i", at + 1 - len(slots), -1)  # a copy: tasks read the old one
+            if table := table_of(kind):
+                slots[at] = by_name.setdefault(table.name, len(piles))
+                if slots[at] == len(piles):
+                    piles.append(Pile(table, []))
+        yield partial(_sorted, batch, slots, len(piles))
+
+
 def _taken(piles: list[Pile], slot: int) -> Pile:
     pile = piles[slot]
-    piles[slot] = Pile(pile.table, bytearray(), 0)
+    piles[slot] = Pile(pile.table, [])
     return pile
 
 
-def _sorted(batch: Batch, slots: array[int], piles: int) -> list[tuple[int, Any, int]]:
+def _sorted(batch: Batch, slots: array[int], piles: int) -> list[tuple[int, bytes, int]]:
     """Each pile's share of a batch, and how many rows that is: a counting sort."""
     rows: cython.Py_ssize_t = batch.rows
     data: cython.p_uchar = u8s(batch.data)
@@ -130,14 +146,14 @@ def _sorted(batch: Batch, slots: array[int], piles: int) -> list[tuple[int, Any,
                 words[at + 4] = buffer[i]
                 words[at + 5] = pid[i]
                 words[at + 6] = cpu[i]
-    return [(each, whole[start:end], counts[each]) for each, start, end in bounds]
+    return [(each, bytes(whole[start:end]), counts[each]) for each, start, end in bounds]
 
 
 def as_batch(pile: Pile) -> Batch:
     """Its rows, with `comm` but without `names`, kinds or raw times."""
     rows: cython.Py_ssize_t = pile.rows
-    batch = blank_batch(pile.data, rows)._replace(comm=column("I", rows))
-    whole = memoryview(pile.data)
+    batch = blank_batch(b"".join(pile.parts), rows)._replace(comm=column("I", rows))
+    whole = memoryview(batch.data)
     longs: cython.p_ulonglong = u64s(whole.cast("Q"))
     words: cython.p_int = i32s(whole.cast("i"))
     time: cython.p_ulonglong = u64s(batch.time)

@@ -39,17 +39,17 @@ class Shelf:
         for pile in dealt:
             name = pile.table.name
             self.rows[name] += pile.rows
-            is_full = self._sizes[name] + len(pile.data) >= piles.PILE_BYTES
+            is_full = self._sizes[name] + pile.size >= piles.PILE_BYTES
             if is_full and len(opened) < OPEN_TABLES:
                 opened.add(name)
             if is_full and name in opened and name not in self._shelved:
                 yield pile
                 continue
             self._shelved[name].append(
-                _Shelved(pile.table, self._sink.tell(), len(pile.data), pile.rows)
+                _Shelved(pile.table, self._sink.tell(), pile.size, pile.rows)
             )
-            self._sizes[name] += len(pile.data)
-            self._sink.write(pile.data)
+            self._sizes[name] += pile.size
+            self._sink.write(b"".join(pile.parts))
             if is_full and name in opened:
                 yield from self._take(name)
         self.complete = True
@@ -61,10 +61,9 @@ class Shelf:
         source = Source(self._spool, self._sink.name)
         del self._sizes[name]
         shelved = self._shelved.pop(name)
-        data, rows = bytearray(), 0
+        pile = Pile(shelved[0].table, [])
         for each in shelved:
-            data += source.read(each.offset, each.size)
-            rows += each.rows
-            if len(data) >= piles.PILE_BYTES or each is shelved[-1]:
-                yield Pile(each.table, data, rows)
-                data, rows = bytearray(), 0
+            pile = pile.topped(source.read(each.offset, each.size), each.rows)
+            if pile.size >= piles.PILE_BYTES or each is shelved[-1]:
+                yield pile
+                pile = Pile(each.table, [])

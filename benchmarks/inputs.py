@@ -45,9 +45,6 @@ class Inputs:
         """A trace.dat of the corpus, as uncompressed v6 of about `size` bytes."""
         return self.large(name, lambda path: repeat(self.corpus(name), path, self.size))
 
-    def smaller(self, times):
-        return Inputs(self.folder, self.size // times)
-
     def by_trace_cmd(self, source, compression):
         """`source` as trace-cmd writes it in v7."""
 

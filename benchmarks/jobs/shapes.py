@@ -1,4 +1,4 @@
-"""Every job on inputs of other shapes, each an eighth of the usual size.
+"""Every job on inputs of other shapes.
 
 The peer is trace-cmd or perf where it has a command that reads the input, and else `cp`.
 """
@@ -68,12 +68,9 @@ def on_trace_dat(label, source, event, judged=None):
     crowded = len(info["buffers"]) > 1 or info["cpus"] > 32
     walk = report if crowded else [*TRACE_CMD, "report", "-F", "sched_process_exec", "-i", judged]
     copy = ["cp", source, "out"]
-    # Its split drops instances.
-    cuts = (
-        [[*split, start, end], [*split, "-r", "-u", tenth]]
-        if info["buffers"][1:] == []
-        else [copy] * 2
-    )
+    cuts = [[*split, start, end], [*split, "-r", "-u", tenth]]
+    if len(info["buffers"]) > 1:  # its convert and split drop their events
+        convert, cuts = copy, [copy, copy]
     api = "tracekit.open(sys.argv[1])"
     jobs = {
         "convert": (["convert", source, "out"], convert),
@@ -91,12 +88,13 @@ def on_trace_dat(label, source, event, judged=None):
     }
     if event.startswith("sched"):
         jobs["index"] = (["index", source], walk)
-    for name, (args, peer) in jobs.items():
-        name, target = (f"{name} (peer: cp)", None) if peer is copy else (name, 2)
-        yield Job(f"{label}: {name}", [*TRACEKIT, *args], peer, target)
-    yield Job(f"{label}: convert, API", python(f"{api}.convert().save('out')", source), convert, 2)
+    jobs = {name: ([*TRACEKIT, *args], peer) for name, (args, peer) in jobs.items()}
+    jobs["convert, API"] = python(f"{api}.convert().save('out')", source), convert
     loop = python(f"for event in {api}.events(): event.fields", source)
-    yield Job(f"{label}: loop over events, API", loop, report, 2)
+    jobs["loop over events, API"] = loop, report
+    for name, (ours, peer) in jobs.items():
+        name, target = (f"{name} (peer: cp)", None) if peer is copy else (name, 2)
+        yield Job(f"{label}: {name}", ours, peer, target)
 
 
 def on_dwarf_stacks(inputs):
@@ -142,8 +140,6 @@ def wrapped(inputs):
 
 
 def jobs(inputs):
-    inputs = inputs.smaller(8)
-
     def built(make):
         return inputs.large(make.__name__, lambda path: make(inputs.size).build().save(path))
 

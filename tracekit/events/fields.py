@@ -18,9 +18,9 @@ from tracekit.model.batch import Batch, column
 from tracekit.model.formats import Field, Place, Shape
 
 if cython.compiled:
-    from cython.cimports.tracekit.io.raw import i32s, i64s, load, load32, u8s, u32s
+    from cython.cimports.tracekit.io.raw import i32s, i64s, load, load32, u8s, u32s, until_nul
 else:
-    from tracekit.io.raw import i32s, i64s, load, load32, u8s, u32s
+    from tracekit.io.raw import i32s, i64s, load, load32, u8s, u32s, until_nul
 
 OUTSIDE = -1  # what `locate` gives for a field that does not lie inside its record
 
@@ -112,10 +112,7 @@ def locate(
         return -1
     at += start
     if plan[field + 4] == STRING:
-        word = 0
-        while word < length and data[at + word]:
-            word += 1
-        length = word
+        length = until_nul(data, at, length)
     elif plan[field + 4] != INTEGER:
         length &= -plan[field + 5]
     elif length < plan[field + 5]:

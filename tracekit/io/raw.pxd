@@ -1,6 +1,6 @@
 # The compiled side of raw.py. Accesses are inline, since a call would cost more than they do.
 
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memchr, memcmp, memcpy
 
 cdef unsigned char* u8s(object buffer) except? NULL
 cdef int* i32s(object buffer) except? NULL
@@ -53,3 +53,7 @@ cdef inline bint same(
     Py_ssize_t size
 ) noexcept nogil:
     return memcmp(left + left_at, right + right_at, size) == 0
+
+cdef inline Py_ssize_t until_nul(unsigned char* data, Py_ssize_t at, Py_ssize_t size) noexcept nogil:
+    cdef unsigned char* end = <unsigned char*>memchr(data + at, 0, size)
+    return end - data - at if end else size

@@ -79,3 +79,7 @@ if not cython.compiled:  # raw.pxd has these in C
 
     def same(left: Any, left_at: int, right: Any, right_at: int, size: int) -> bool:
         return bool(left[left_at : left_at + size] == right[right_at : right_at + size])
+
+    def until_nul(data: Any, at: int, size: int) -> int:
+        """How many of `size` bytes come before the first zero."""
+        return len(bytes(data[at : at + size]).partition(b"\0")[0])

@@ -27,10 +27,10 @@ if cython.compiled:
         locate,
         shape_of,
     )
-    from cython.cimports.tracekit.io.raw import copy, i32s, i64s, to_signed, u8s, u32s, u64s
+    from cython.cimports.tracekit.io.raw import copy, i32s, i64s, load64, to_signed, u8s, u32s, u64s
 else:
     from tracekit.events.fields import integer, is_signed, item_size, locate, shape_of
-    from tracekit.io.raw import copy, i32s, i64s, to_signed, u8s, u32s, u64s
+    from tracekit.io.raw import copy, i32s, i64s, load64, to_signed, u8s, u32s, u64s
 
 OPEN = cython.declare(cython.int, Op.OPEN)
 CLOSE = cython.declare(cython.int, Op.CLOSE)
@@ -45,6 +45,7 @@ SHAPE_INTEGER = cython.declare(cython.int, Shape.INTEGER)
 SHAPE_STRING = cython.declare(cython.int, Shape.STRING)
 U32 = cython.declare(cython.longlong, (1 << 32) - 1)
 U64 = cython.declare(cython.ulonglong, (1 << 64) - 1)
+HIGH_BITS = cython.declare(cython.ulonglong, 0x8080_8080_8080_8080)
 SLOTS = cython.declare(cython.Py_ssize_t, 1 << 14)
 
 
@@ -316,6 +317,8 @@ class Encoder:
             return _put_answer(out, code.asks[step](self.read(code, field, at, end)))
         out.put(code.text, code.steps[4 * step], code.steps[4 * step + 1])
         plain: cython.Py_ssize_t = at
+        while plain + 8 <= end and not load64(data, plain, False) & HIGH_BITS:
+            plain += 8
         while plain < end and data[plain] < 128:
             plain += 1
         if plain < end:

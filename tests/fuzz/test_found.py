@@ -157,3 +157,19 @@ def test_a_tracepoint_with_an_impossible_id_gets_no_stand_in(tmp_path):
     path.write_bytes(data)
     tracekit.repair(path, out)
     assert tracekit.check(out).ok
+
+
+@pytest.mark.parametrize("new", [b"ID: 999x", b"ID: 99999\n"], ids=["garbled", "too-large"])
+def test_a_format_with_no_usable_id_takes_no_events_in_a_merge(new, tmp_path):
+    def declared():
+        return tracekit.TraceBuilder(version=6).format("demo:tick", {"n": "u32"}, id=999)
+
+    declared().build().save(tmp_path / "odd")
+    data = (tmp_path / "odd").read_bytes()
+    size = data.index(b"name: tick") - 8
+    length = int.from_bytes(data[size : size + 8], "little") + len(new) - 8
+    data = data[:size] + length.to_bytes(8, "little") + data[size + 8 :]
+    (tmp_path / "odd").write_bytes(data.replace(b"ID: 999\n", new))
+    sound = declared().event(5, "tick", {"n": 1}).build()
+    merged = tracekit.merge([tracekit.open(tmp_path / "odd"), sound])
+    assert [(event.name, event.fields) for event in merged.events()] == [("tick", {"n": 1})]

@@ -130,17 +130,17 @@ def _with_formats(merged: TracingData, named: Named) -> tuple[TracingData, list[
     claimed = {identity[0] for listed in formats for _, _, identity in listed if identity}
     spare = (kind for kind in range(_FIRST_ID, _LAST_ID + 1) if kind not in claimed)
     systems: dict[str | None, list[bytes]] = {None: []}
-    ids: dict[tuple[str | None, bytes], int] = {}
+    ids: dict[tuple[str | None, bytes, bool], int] = {}
     taken: set[int] = set()
     renumberings = []
     for (file, _), listed in zip(named, formats, strict=True):
         changes = {}
         for system, text, identity in listed:
-            old = identity[0] if identity else -1
-            key = system, _numbered(text, 0)
+            old = identity[0] if identity and identity[0] <= _LAST_ID else -1  # -1: of no event
+            key = system, _numbered(text, 0), old < 0
             if key not in ids:
-                ids[key] = next(spare, -1) if identity and old in taken else old
-                if identity and ids[key] < 0:
+                ids[key] = next(spare, -1) if old >= 0 and old in taken else old
+                if ids[key] < 0 <= old:
                     raise ClashError(named[0][0], file, "they have more formats than there are ids")
                 taken.add(ids[key])
                 systems.setdefault(system, []).append(

@@ -1,6 +1,7 @@
 """Damage to what only the real tools interpret: features, rare records, attrs and options."""
 
 import struct
+from pathlib import Path
 
 import pytest
 
@@ -187,3 +188,13 @@ def test_attrs_that_follow_other_records_in_a_pipe_are_not_damage(tmp_path):
     (tmp_path / "late").write_bytes(data[:second] + ROUND + data[second:])
     assert not mended("late")
     assert script("out") == script("late") != []
+
+
+def test_a_topology_is_not_borrowed_for_another_count_of_cpus():
+    source = perf_file("x86_64-zstd")
+    places = features(source)
+    garbled(source, places[Feature.CPU_TOPOLOGY][0], HUGE)
+    bad = garbled(Path("bad"), places[Feature.NRCPUS][0], b"\x40")
+    tracekit.repair(bad, "out", metadata_from=source)
+    assert tracekit.check("out").ok
+    assert script("out") == script(source)

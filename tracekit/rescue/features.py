@@ -160,6 +160,11 @@ def made_good(
     lost = [bit for bit in bits if bit not in perf.features]
     if isinstance(donor, PerfData):
         wanted = set(lost).intersection(_OF_THE_MACHINE)
+        if Feature.CPU_TOPOLOGY in wanted and Feature.NRCPUS not in wanted:
+            # It has a row for each CPU, so it fits only the donor's count of them.
+            counts = [each.features.get(Feature.NRCPUS) for each in (perf, donor)]
+            if len({count and count.load() for count in counts}) > 1:
+                wanted.remove(Feature.CPU_TOPOLOGY)
         if lent := {bit: block for bit, block in donor.features.items() if bit in wanted}:
             perf = perf._replace(features={**perf.features, **lent})
             findings.inferred.append(f"borrowed from {donor.name}: {_labels(list(lent))}")

@@ -6,6 +6,7 @@ Python sees each distinct key once, however many batches hold it. A tally belong
 from __future__ import annotations
 
 from array import array
+from collections.abc import Iterator
 
 import cython
 
@@ -53,18 +54,19 @@ class Tally:
     bits: cython.int
     used: cython.Py_ssize_t
     labels: dict[int, object]  # what a hashed key stands for
+    shared: dict[object, object]  # one copy of each name, however many tasks bear it
 
     def __init__(self) -> None:
         self.held = column("Q", 0)
         self.bits = 7
         self.used = 0
-        self.labels = {}
+        self.labels, self.shared = {}, {}
         self._grow()
 
-    def entries(self) -> list[tuple[object, int, int, int, int]]:
+    def entries(self) -> Iterator[tuple[object, int, int, int, int]]:
         """Each key with its rows, their bytes, and their first and last time."""
-        slots = zip(*[self.held[word::WORDS] for word in range(WORDS)], strict=True)
-        return [(self.labels.get(s[0], s[0]), s[1], s[2], s[3], s[4]) for s in slots if s[1]]
+        slots = zip(*[iter(self.held)] * WORDS, strict=True)
+        return ((self.labels.get(s[0], s[0]), s[1], s[2], s[3], s[4]) for s in slots if s[1])
 
     def by_column(self, batch: Batch, values: array[int]) -> None:
         """The key is a column's 32 bits, unsigned."""
@@ -178,7 +180,7 @@ class Tally:
                     if not self.slots[at + 1]:
                         with cython.gil:
                             label = bytes(batch.data[text:end]) if claim[c + 3] < 0 else said
-                            self.labels[key] = tid, label
+                            self.labels[key] = tid, self.shared.setdefault(label, label)
                     self.seen(at, time[i])
 
     @cython.cfunc

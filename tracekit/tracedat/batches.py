@@ -1,7 +1,8 @@
 """A trace.dat's pages as batches, with their times corrected."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from tracekit.ftrace.pages import PageFormat
 from tracekit.ftrace.walk import walk
@@ -57,14 +58,16 @@ def pids_in(
     trace: TraceDat, pool: Pool, also: Callable[[Batch], None] = lambda _: None
 ) -> set[int]:
     """The tasks that have events. `also` sees every batch on the way."""
-    from tracekit.events.counts import Counts
+    from threading import get_ident
 
-    counts = Counts(catalog(trace), {})
+    from tracekit.events.tally import Tally
+
+    tallies: defaultdict[int, Tally] = defaultdict(Tally)  # by thread
 
     def note(batch: Batch) -> None:
-        counts.add(batch)
+        tallies[get_ident()].by_column(batch, batch.pid)
         also(batch)
 
     for _ in scan(trace, pool, note):
         pass
-    return {pid for pid, _, _ in counts.tasks()}
+    return {cast("int", entry[0]) for tally in tallies.values() for entry in tally.entries()}

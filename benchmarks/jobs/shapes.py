@@ -69,8 +69,8 @@ def on_trace_dat(label, source, event, judged=None):
     walk = report if crowded else [*TRACE_CMD, "report", "-F", "sched_process_exec", "-i", judged]
     copy = ["cp", source, "out"]
     cuts = [[*split, start, end], [*split, "-r", "-u", tenth]]
-    if len(info["buffers"]) > 1:  # its convert and split drop their events
-        convert, cuts = copy, [copy, copy]
+    if len(info["buffers"]) > 1:  # its split drops instances
+        cuts = [copy, copy]
     api = "tracekit.open(sys.argv[1])"
     jobs = {
         "convert": (["convert", source, "out"], convert),

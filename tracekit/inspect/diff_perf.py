@@ -11,10 +11,7 @@ from hashlib import sha256
 from itertools import compress, islice
 
 from tracekit.errors import FormatError
-from tracekit.inspect.diff_facts import (
-    Difference,
-    tracing_facts,
-)
+from tracekit.inspect.diff_facts import Difference, tracing_facts
 from tracekit.inspect.diff_loop import lengths, wanted_kinds
 from tracekit.inspect.diff_rows import (
     KINDS,

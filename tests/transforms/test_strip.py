@@ -133,3 +133,9 @@ def test_a_guest_keeps_the_symbols_that_its_hosts_events_show(tmp_path):
     whole = joint(lambda trace: trace)
     assert any("default_idle" in line and "kvm_e" in line for line in whole)
     assert joint(tracekit.Trace.strip) == whole
+
+
+def test_a_guests_spec_holds_only_the_symbols_of_its_own_events():
+    spec = run("spec", corpus_file("kvm-guest-v7-zlib.dat"), "--duration", "1us").stdout
+    assert b"[[events]]" in spec
+    assert b"virtio_transport_recv_pkt" not in spec

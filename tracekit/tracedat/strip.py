@@ -20,18 +20,23 @@ _OPTIONS = {
 _NO_HOST = b"(none)"  # the kernel's own word
 
 
-def strip(trace: TraceDat, pool: Pool) -> TraceDat:
+def pruned(trace: TraceDat, pool: Pool) -> TraceDat:
+    """With only the metadata that its own events use."""
     from tracekit.ftrace.prune import Usage
     from tracekit.tracedat.batches import pids_in
 
     usage = Usage(trace.tracing)
-    tracing = usage.pruned(pids_in(trace, pool, usage.add))
+    return trace._replace(tracing=usage.pruned(pids_in(trace, pool, usage.add)))
+
+
+def strip(trace: TraceDat, pool: Pool) -> TraceDat:
+    result = pruned(trace, pool)
     symbols = trace.payloads(Id.TIME_SHIFT) and trace.tracing.read(Part.KALLSYMS)
     if not symbols:
-        return trace._replace(tracing=tracing)
+        return result
     # In a joint report, the host's events take the names of guest addresses from here.
     note = "a guest's symbols stay, for its host's events: --drop kallsyms leaves them out"
-    return trace._replace(tracing=tracing.replace(Part.KALLSYMS, symbols), notes=(note,))
+    return result._replace(tracing=result.tracing.replace(Part.KALLSYMS, symbols), notes=(note,))
 
 
 def drop(trace: TraceDat, drops: Drops) -> TraceDat:

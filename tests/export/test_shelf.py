@@ -1,3 +1,4 @@
+from contextlib import closing
 from itertools import groupby
 
 from hypothesis import given
@@ -7,7 +8,7 @@ from tracekit.events.kinds import Kind
 from tracekit.export import piles, shelf
 from tracekit.export.piles import Pile
 from tracekit.export.tables import Table
-from tracekit.io.spool import open_spool
+from tracekit.io.scratch import Scratch
 
 
 @given(st.lists(st.tuples(st.sampled_from("abcde"), st.integers(1, 25_000)), max_size=40))
@@ -16,8 +17,8 @@ def test_piles_come_full_in_order_and_of_few_tables_at_once(small_piles, sizes):
         Pile(Table(name, Kind("", name)), [bytes([n]) * size], size, size)
         for n, (name, size) in enumerate(sizes)
     ]
-    with open_spool(None) as spool:
-        arranger = shelf.Shelf(spool, "spool")
+    with closing(Scratch(None, "spool")) as spool:
+        arranger = shelf.Shelf(spool)
         found = [(pile, arranger.complete) for pile in arranger.arrange(dealt)]
 
     for name in "abcde":

@@ -8,6 +8,7 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from functools import cache, partial
 from io import BytesIO
 from threading import Lock
@@ -19,9 +20,8 @@ from tracekit.export.shelf import Shelf
 from tracekit.export.tables import GAPS
 from tracekit.io.output import Outputs, check_directory
 from tracekit.io.pool import Pool
+from tracekit.io.scratch import Scratch
 from tracekit.io.sink import Sink
-from tracekit.io.source import Source
-from tracekit.io.spool import open_spool
 
 with needing("arrow"):
     import pyarrow as pa
@@ -99,19 +99,17 @@ def write(recording: Recording, outputs: Outputs, path: str, pool: Pool) -> list
         for name, file in unfinished.items():
             yield file.given(names()[name])
 
-    with open_spool(pool.spool_dir) as encoded:
-        spool = Sink(encoded.fileno(), path)
-        with open_spool(pool.spool_dir) as shelved:
-            shelf = Shelf(shelved, path)
+    with closing(Scratch(pool.spool_dir, path)) as encoded:
+        with closing(Scratch(pool.spool_dir, path)) as shelved:
+            shelf = Shelf(shelved)
             for file in pool.map(_File.encode, jobs(), pool.threads):
-                file.spill(spool)
-        spool.flush()
-        source = Source(encoded, path)
+                file.spill(encoded.sink)
+        encoded.flush()
         folder = outputs.directory(path, partial(_is_ours, path))
         for table, name in names().items():
             with folder.create(name) as sink:
                 for extent in files[table].extents:
-                    sink.copy(source, *extent)
+                    sink.copy(encoded, *extent)
     return converter.notes()
 
 

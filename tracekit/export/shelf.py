@@ -7,13 +7,12 @@ far are handed on during the pass; the others follow it, one table after another
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from tracekit.export import piles
 from tracekit.export.piles import Pile
 from tracekit.export.tables import Table
-from tracekit.io.sink import Sink
-from tracekit.io.source import Source
+from tracekit.io.scratch import Scratch
 
 OPEN_TABLES = 8
 
@@ -26,11 +25,10 @@ class _Shelved(NamedTuple):
 
 
 class Shelf:
-    def __init__(self, spool: BinaryIO, name: str) -> None:
+    def __init__(self, spool: Scratch) -> None:
         self.rows: Counter[str] = Counter()  # by table
         self.complete = False  # whether `rows` is final
         self._spool = spool
-        self._sink = Sink(spool.fileno(), name)
         self._shelved: defaultdict[str, list[_Shelved]] = defaultdict(list)
         self._sizes: Counter[str] = Counter()  # of what is shelved
 
@@ -46,10 +44,10 @@ class Shelf:
                 yield pile
                 continue
             self._shelved[name].append(
-                _Shelved(pile.table, self._sink.tell(), pile.size, pile.rows)
+                _Shelved(pile.table, self._spool.sink.tell(), pile.size, pile.rows)
             )
             self._sizes[name] += pile.size
-            self._sink.write(b"".join(pile.parts))
+            self._spool.sink.write(b"".join(pile.parts))
             if is_full and name in opened:
                 yield from self._take(name)
         self.complete = True
@@ -57,13 +55,12 @@ class Shelf:
             yield from self._take(name)
 
     def _take(self, name: str) -> Iterator[Pile]:
-        self._sink.flush()
-        source = Source(self._spool, self._sink.name)
+        self._spool.flush()
         del self._sizes[name]
         shelved = self._shelved.pop(name)
         pile = Pile(shelved[0].table, [])
         for each in shelved:
-            pile = pile.topped(source.read(each.offset, each.size), each.rows)
+            pile = pile.topped(self._spool.read(each.offset, each.size), each.rows)
             if pile.size >= piles.PILE_BYTES or each is shelved[-1]:
                 yield pile
                 pile = Pile(each.table, [])

@@ -14,6 +14,7 @@ from tracekit.ftrace.layout import Part
 from tracekit.ftrace.symbols import PRINTK_LINE, TASK_LINE
 from tracekit.ftrace.tracing import TracingData
 from tracekit.io.structs import decode
+from tracekit.model.agreement import Agreement
 
 Named = Sequence[tuple[str, TracingData]]  # each with its file's name
 PidsOf = Callable[[int], Container[int]]  # the tasks that have events in the input of this index
@@ -27,13 +28,10 @@ def union(named: Named, pids_of: PidsOf = lambda _: ()) -> tuple[TracingData, li
 
     `pids_of` is asked only where two inputs name one pid differently.
     """
-    first_name, first = named[0]
-    for name, other in named[1:]:
-        for (what, ours), theirs in zip(
-            _traits(first).items(), _traits(other).values(), strict=True
-        ):
-            if ours != theirs:
-                raise ClashError(first_name, name, f"their {what} differs: {ours} and {theirs}")
+    agreement = Agreement()
+    for name, tracing in named:
+        agreement.require(name, _traits(tracing))
+    first = named[0][1]
     merged = max((tracing for _, tracing in named), key=lambda tracing: tracing.page_size)
     merged = merged._replace(parts={**first.parts, Part.HEADERS: merged.stored(Part.HEADERS)})
     joins: dict[Part, Callable[[Iterable[tuple[str, bytes]]], bytes]] = {

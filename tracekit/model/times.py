@@ -55,11 +55,10 @@ class Timescale(NamedTuple):
         elif hasattr(time, "__index__") and not isinstance(time, bool):
             moment = Moment(time.__index__())
         else:
+            hint = "; a float cannot hold every time exactly" if isinstance(time, float) else ""
             raise UsageError(
                 f"{what} {time!r} must be a string such as '1.5' or '+200ms', or an int in the "
-                "unit of event.time"
-                + "; a float cannot hold every time exactly"
-                * isinstance(time, float)
+                f"unit of event.time{hint}"
             )
         if not 0 <= moment.value <= LAST_TIME:
             hint = "; a number with no unit is seconds" if isinstance(time, str) else ""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from tracekit import limits
+from tracekit import containers, limits
 from tracekit.containers import Recording
 from tracekit.errors import FormatError, UnsupportedError
 from tracekit.ftrace.catalog import FtraceCatalog
@@ -185,10 +185,6 @@ def _byte_order(recording: Recording) -> str:
     return (recording if isinstance(recording, PerfData) else recording.tracing).byte_order
 
 
-def _tracing(recording: Recording) -> TracingData | None:
-    return tracing_data(recording) if isinstance(recording, PerfData) else recording.tracing
-
-
 def _with_formats(perf: PerfData, donor: Recording | None, findings: Findings) -> PerfData:
     def lacking(tracing: TracingData | None) -> dict[int, str]:
         catalog = tracing and FtraceCatalog(tracing, perf.name, Timescale(), ())
@@ -204,7 +200,7 @@ def _with_formats(perf: PerfData, donor: Recording | None, findings: Findings) -
     if not (missing := lacking(own)):
         return perf
     if donor:
-        lent = _tracing(donor)
+        lent = containers.tracing_data(donor)
         if not lent or lacking(lent):
             raise UnsupportedError(
                 f"{donor.name}: has no format for tracepoint {min(lacking(lent))} of {perf.name}; "

@@ -28,7 +28,7 @@ class Kept(NamedTuple):
 
 
 def kept_in(trace: TraceDat) -> Kept | None:
-    stored = [o.data for o in trace.options if (o.id, o.storage) == (Id.STATE, Storage.PRIVATE)]
+    stored = [option.data for option in trace.options if option.is_state]
     if not stored:
         return None
     option = Cursor.in_bytes(stored[-1], trace.name, 0).parse(OPTION, "its header")

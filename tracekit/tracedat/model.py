@@ -30,6 +30,11 @@ class Option(NamedTuple):
     data: bytes
     storage: Storage = Storage.INLINE
 
+    @property
+    def is_state(self) -> bool:
+        """Whether it is the state kept at a cut."""
+        return (self.id, self.storage) == (Id.STATE, Storage.PRIVATE)
+
 
 class Stream(NamedTuple):
     """One CPU of one buffer."""
@@ -92,8 +97,7 @@ class TraceDat(NamedTuple):
 
     def without_state(self) -> "TraceDat":
         """The trace without the state kept at a cut, which fits only the events as they are."""
-        kept = (Id.STATE, Storage.PRIVATE)
-        options = [None if (o.id, o.storage) == kept else o for o in self.options]
+        options = [None if option.is_state else option for option in self.options]
         return self if all(options) else self.with_options(options)
 
     def map_streams(self, change: Callable[[int, Buffer, Stream], Stream | None]) -> "TraceDat":

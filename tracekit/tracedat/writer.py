@@ -4,7 +4,6 @@ from tracekit.io.pool import Pool
 from tracekit.io.sink import Sink
 from tracekit.tracedat.blockwriter import BlockWriter
 from tracekit.tracedat.fit import fit
-from tracekit.tracedat.layout import Id
 from tracekit.tracedat.model import Storage, TraceDat
 from tracekit.tracedat.options import option_name
 from tracekit.tracedat.private import stow
@@ -22,7 +21,7 @@ def write(trace: TraceDat, sink: Sink, pool: Pool) -> list[str]:
     if names := sorted({option_name(o) for o in carried if o.storage != Storage.PRIVATE}):
         drop = f"--drop {','.join(names)} leaves it out"
         notes.append(f"a private option carries {' and '.join(names)}: {drop}")
-    if any((o.id, o.storage) == (Id.STATE, Storage.PRIVATE) for o in carried):
+    if any(option.is_state for option in carried):
         notes.append("a private option carries the state at the cut: --drop tasks leaves it out")
     if trace.compression == "lz4":
         notes.append("trace-cmd cannot read lz4")
